@@ -102,14 +102,15 @@ function targetCell(runs, [, needs, figure, sign, bound]) {
 
 function policyRows(runs) {
   return Object.entries(LABELS).flatMap(([name, label]) => {
-    const trials = runs.flatMap(({ trials }) => trials[name] ?? []);
+    const having = runs.filter(({ trials }) => trials[name]);
+    const trials = having.map(({ trials }) => trials[name]);
     if (trials.length === 0) return [];
     const of = (field) => median(trials.map((trial) => trial[field] ?? NEVER));
     const drain =
       of('drainSeconds') === NEVER
         ? `stopped at ${Math.round(100 * of('doneShare'))}%`
         : `${show(of('drainSeconds'))} s`;
-    const limits = name === 'fixed' ? ` (${runs.flatMap(({ bestLimit }) => bestLimit ?? []).join(', ')})` : '';
+    const limits = name === 'fixed' ? ` (${having.map(({ bestLimit }) => bestLimit).join(', ')})` : '';
     return [
       [
         label + limits,
