@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { trackKnee } from '../../functions/core/knee.js';
 
 /** The cap that is found after paces of `[inUse, jobMillis]`, ten seconds apart. */
@@ -23,15 +23,32 @@ test('slower jobs at the same concurrency show no knee', () => {
   expect(capAfter([5, 100], [5, 900], [10, 900])).toBeUndefined();
 });
 
-test('a knee is forgotten after three minutes', () => {
+test('a knee that nothing runs against is forgotten', () => {
   const after = (rounds) => capAfter([5, 100], [10, 200], ...Array(rounds).fill(undefined));
-  expect([17, 18].map(after)).toEqual([6.5, undefined]);
+  expect([20, 21].map(after)).toEqual([6.5, undefined]);
+});
+
+describe('a bucket that stays at its knee for three minutes', () => {
+  const stays = (rounds) => [[5, 100], [10, 200], ...Array(rounds).fill([6, 120])];
+
+  test('takes one step above it', () => {
+    expect([17, 18, 25].map((rounds) => capAfter(...stays(rounds)))).toEqual([6.5, 10.4, 10.4]);
+  });
+
+  test('returns to the same cap if the step only slows jobs, and is let go if it gains', () => {
+    expect(capAfter(...stays(18), [10, 200])).toBe(6.5);
+    expect(capAfter(...stays(18), [10, 130])).toBeUndefined();
+  });
+
+  test('is let go if the step never shows a result', () => {
+    expect(capAfter(...stays(18), ...Array(21).fill(undefined))).toBeUndefined();
+  });
 });
 
 test('the cap is never below the knee of a server that shares its cores', () => {
   const count = fc.integer({ min: 2, max: 200 });
   fc.assert(
-    fc.property(count, fc.array(count, { minLength: 1 }), (knee, levels) => {
+    fc.property(count, fc.array(count, { minLength: 1, maxLength: 80, size: 'max' }), (knee, levels) => {
       const paces = levels.map((inUse) => [inUse, 100 * Math.max(1, inUse / knee)]);
       expect(capAfter(...paces) ?? knee).toBeGreaterThanOrEqual(knee);
     }),

@@ -34,6 +34,25 @@ test('a server that shows little pressure past its knee is still held near it', 
   expect(drain).toBeLessThan(1.1);
 });
 
+test.each([
+  { metricDelaySeconds: 5, updateDelaySeconds: 15 },
+  { metricDelaySeconds: 30, updateDelaySeconds: 60 },
+])('the cap does not creep up over a long backlog, with updates $updateDelaySeconds s late', async (delays) => {
+  const storm = await rested({ knee: 4, jobMillis: 400, sensitivity: 0.2, ...delays });
+  const { drain, loads } = await storm.drain({ seconds: 1500 });
+  const late = loads.slice(900, -60);
+  expect(quantile(late, 0.5)).toBeLessThanOrEqual(2);
+  expect(Math.max(...late)).toBeLessThanOrEqual(3);
+  expect(drain).toBeLessThan(1.1);
+});
+
+test('a database that grows during a backlog gets a higher cap', async () => {
+  const storm = await rested({ knee: 4, jobMillis: 400, sensitivity: 0.2 });
+  storm.world.clock.after(120_000, () => storm.database.change({ knee: 16 }));
+  const { loads } = await storm.drain({ seconds: 1500 });
+  expect(quantile(loads.slice(360), 0.2)).toBeGreaterThanOrEqual(1);
+});
+
 test('the brake alone defers, and still floods the database', async () => {
   const { done, deferrals, loads } = await (await rested({ knee: 2, top: 'steer: false' })).drain({ seconds: 120 });
   expect(done).toBe(1);
