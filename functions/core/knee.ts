@@ -10,11 +10,17 @@ export interface Pace {
   jobMillis: number;
 }
 
+interface Knee {
+  cap: number;
+  at: number;
+  /** Present while `cap` is a step above the knee: the cap to return to, and the rounds that have shown a gain. */
+  retest?: { from: number; gains: number };
+}
+
 export interface KneeMemory {
   /** What a higher concurrency is compared with. */
   baseline?: Pace & { at: number };
-  /** `retests` is the earlier cap, while `cap` is a step above it to see whether it still holds. */
-  found?: { cap: number; at: number; retests?: number };
+  found?: Knee;
 }
 
 /** A smaller change of concurrency or of a job's time could be chance. */
@@ -23,37 +29,42 @@ const CLEAR_CHANGE = 1.4;
 /** The cap stays this far above the estimate, since idling the database costs more than a little delay. */
 const HEADROOM = 1.3;
 
-/** The mix of jobs changes, so what was measured is believed for this long. */
+/** The mix of jobs changes, so after this long a baseline is dropped and a knee is retested. */
 const BELIEVED_MILLIS = 180_000;
 
-/** A bucket that is still at its knee by then takes one step above it. An overdue retest is not started. */
-const RETEST = { step: 1.6, withinMillis: 30_000 };
+/**
+ * A knee that its bucket does not run against within the grace is forgotten. Letting go by chance is not undone, while
+ * holding on by chance is put right by the next retest, so a gain has to show twice.
+ */
+const RETEST = { step: 1.6, graceMillis: 30_000, gains: 2 };
 
 /** `pace` is absent while there is none to go by. */
 export function trackKnee(memory: KneeMemory | undefined, pace: Pace | undefined, now: number): KneeMemory {
   const baseline = within(BELIEVED_MILLIS, memory?.baseline, now);
-  const found = within(BELIEVED_MILLIS + RETEST.withinMillis, memory?.found, now);
+  const found = within(BELIEVED_MILLIS + RETEST.graceMillis, memory?.found, now);
   if (!pace) return { baseline, found };
   const next = { ...pace, at: now };
+  if (found && !found.retest && now - found.at >= BELIEVED_MILLIS && pace.inUse * CLEAR_CHANGE > found.cap) {
+    const cap = RETEST.step * Math.round(Math.max(found.cap, pace.inUse));
+    return { baseline: next, found: { cap, at: now, retest: { from: found.cap, gains: 0 } } };
+  }
   if (!baseline) return { baseline: next, found };
   const growth = pace.inUse / baseline.inUse;
   // Small steps add up against the same baseline.
-  if (growth < CLEAR_CHANGE) return { baseline: growth > 1.1 ? baseline : next, found: retestIfDue(found, pace, now) };
+  if (growth < CLEAR_CHANGE) return { baseline: growth > 1.1 ? baseline : next, found };
 
   const slowdown = pace.jobMillis / baseline.jobMillis;
-  if (found?.retests !== undefined) {
-    // A new estimate would start from the cap and add headroom to it, and so creep up with every retest.
-    return { baseline: next, found: slowdown < Math.sqrt(growth) ? undefined : { cap: found.retests, at: now } };
+  if (found?.retest) {
+    const { from, gains } = found.retest;
+    // A new estimate would add headroom to a cap that already has it, and so creep up with every retest.
+    if (slowdown >= Math.sqrt(growth)) return { baseline: next, found: { cap: from, at: now } };
+    if (gains + 1 >= RETEST.gains) return { baseline: next };
+    return { baseline, found: { ...found, retest: { from, gains: gains + 1 } } };
   }
   if (slowdown < Math.max(CLEAR_CHANGE, Math.sqrt(growth))) return { baseline: next, found };
   // At the earlier speed, this many would do the same work.
   const enough = Math.max(baseline.inUse, pace.inUse / slowdown);
   return { baseline: next, found: { cap: HEADROOM * enough, at: now } };
-}
-
-function retestIfDue(found: KneeMemory['found'], { inUse }: Pace, now: number): KneeMemory['found'] {
-  if (!found || found.retests !== undefined || now - found.at < BELIEVED_MILLIS) return found;
-  return { cap: RETEST.step * Math.max(found.cap, inUse), at: now, retests: found.cap };
 }
 
 function within<Entry extends { at: number }>(

@@ -219,9 +219,10 @@ function divide(signal: Signal, users: Steered[], memory: SignalMemory, input: S
     // While the brake holds a bucket, its use says nothing of what it would run.
     const braked = user.use.deferring && pressure > 1;
     if (!user.saturated && !braked && grant >= wanted - 1e-9) continue;
-    const knee = resource.kind === 'mongodb' ? user.memory.knee?.found?.cap : undefined;
-    const cap = Math.min(grant / weight, knee ?? Number.POSITIVE_INFINITY);
-    const reason = cap === knee ? 'more only made jobs slower' : `pressure on ${signal} is ${pressure.toFixed(2)}`;
+    const knee = resource.kind === 'mongodb' ? user.memory.knee?.found : undefined;
+    const cap = Math.min(grant / weight, knee?.cap ?? Number.POSITIVE_INFINITY);
+    const atKnee = knee?.retest ? 'trying whether more would help' : 'more only made jobs slower';
+    const reason = cap === knee?.cap ? atKnee : `pressure on ${signal} is ${pressure.toFixed(2)}`;
     if (!user.limit || cap < user.limit.cap) user.limit = { cap, reason, cut: pressure > result.aim, settleMillis };
   }
   const yields = pressure > result.aim || memory.yielded;

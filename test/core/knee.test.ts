@@ -32,12 +32,20 @@ describe('a bucket that stays at its knee for three minutes', () => {
   const stays = (rounds) => [[5, 100], [10, 200], ...Array(rounds).fill([6, 120])];
 
   test('takes one step above it', () => {
-    expect([17, 18, 25].map((rounds) => capAfter(...stays(rounds)))).toEqual([6.5, 10.4, 10.4]);
+    expect([17, 18, 25].map((rounds) => capAfter(...stays(rounds)))).toEqual([6.5, 1.6 * 7, 1.6 * 7]);
   });
 
-  test('returns to the same cap if the step only slows jobs, and is let go if it gains', () => {
-    expect(capAfter(...stays(18), [10, 200])).toBe(6.5);
-    expect(capAfter(...stays(18), [10, 130])).toBeUndefined();
+  test('takes none while something else holds it far lower', () => {
+    expect(capAfter(...stays(10), ...Array(9).fill([2, 100]))).toBe(6.5);
+  });
+
+  test('returns to the same cap if the step only slows jobs, even after one round that gained', () => {
+    expect(capAfter(...stays(18), [11, 220])).toBe(6.5);
+    expect(capAfter(...stays(18), [11, 130], [11, 220])).toBe(6.5);
+  });
+
+  test('is let go after two rounds that gain', () => {
+    expect(capAfter(...stays(18), [11, 130], [11, 130])).toBeUndefined();
   });
 
   test('is let go if the step never shows a result', () => {
