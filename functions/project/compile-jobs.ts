@@ -9,6 +9,7 @@ import { BUNDLE_ENTRY, type BundleWarning, commonOptions, explainFailure } from 
 import { consumerEntry } from './consumer-entry.js';
 import { noCompilerFor } from './decorators.js';
 import { ownModule } from './own-module.js';
+import { withoutOwnNaming } from './own-names.js';
 import { findNativePackages } from './packages.js';
 import type { Project } from './project.js';
 import { AWS_SDK, driverModules, findAppDriver, smallAwsSdk } from './resolution.js';
@@ -84,10 +85,12 @@ export async function compileJobs(
   const { metafile, outputFiles } = splitting && !appDriver ? first : await compile({ splitting, appDriver });
 
   mkdirSync(folder, { recursive: true });
-  for (const { path, contents } of outputFiles) {
+  for (const { path, contents, text } of outputFiles) {
     const name = basename(path);
+    const map = hasOwnCode(metafile, name, project) && outputFiles.find((file) => file.path === `${path}.map`);
+    const body = map ? Buffer.from(withoutOwnNaming(text, map.text, project.folder)) : contents;
     const ending = isLazyCommonJs(metafile, name) ? namedExportsOf(name) : '';
-    writeFileSync(join(folder, name), Buffer.concat([contents, Buffer.from(ending)]));
+    writeFileSync(join(folder, name), Buffer.concat([body, Buffer.from(ending)]));
   }
 
   const inputs = Object.keys(metafile.inputs).map((path) => resolve(project.folder, path));
@@ -124,6 +127,10 @@ function changesOrder({ inputs, outputs }: Metafile, { folder }: Project): boole
     !AWS_SDK.test(path) &&
     !isOwnFile(resolve(folder, path));
   return Object.values(outputs).some((file) => !file.entryPoint && Object.keys(file.inputs).some(mayCare));
+}
+
+function hasOwnCode({ outputs }: Metafile, name: string, { folder }: Project): boolean {
+  return Object.keys(outputs[name]?.inputs ?? {}).some((path) => isOwnFile(resolve(folder, path)));
 }
 
 function isLazyCommonJs({ inputs, outputs }: Metafile, name: string): boolean {

@@ -156,8 +156,8 @@ export function signalOf(resource: string, access: Access): Signal {
 }
 
 export function splitSignal(signal: Signal): { resource: string; access: Access } {
-  const [resource, access] = signal.split(':') as [string, Access];
-  return { resource, access };
+  const colon = signal.indexOf(':');
+  return { resource: signal.slice(0, colon), access: signal.slice(colon + 1) as Access };
 }
 
 export function findBucket(deployment: Deployment, name: string): Bucket | undefined {

@@ -81,7 +81,7 @@ export function createConsume(parts: ConsumerParts): Consume {
       ran.result.error = JSON.parse(blankJson(JSON.stringify(ran.result.error), parts.blank));
     }
     const outcome = afterRun(delivery, ran.result, settings, momentOf(parts));
-    return { ...decided(delivery, outcome, at), run: ran, overruled, task };
+    return { message: delivery.message, delivery, outcome, at, run: ran, overruled, task };
   }
 
   async function confirmAndRun(task: Task, mates: BatchMates): Promise<Report> {
