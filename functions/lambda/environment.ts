@@ -1,6 +1,8 @@
 /** What every function is given: its deployment from the bundle, and its queues and table from AWS. */
+
+import { createLog } from '../adapters/log.js';
 import { createSqsClient, createSqsQueues } from '../adapters/sqs.js';
-import { createLog, createSystem } from '../adapters/system.js';
+import { createSystem } from '../adapters/system.js';
 import { createDynamoTable } from '../adapters/table.js';
 import type { Deployment } from '../core/config/deployment.js';
 import { deploymentName, QUEUE_URL_PREFIX_VARIABLE } from '../core/names.js';

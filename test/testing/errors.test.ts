@@ -6,7 +6,7 @@ import { defineJob } from 'queue-router';
 import { createConsumer } from 'queue-router/lambda';
 import { createTestKit } from 'queue-router/testing';
 import { describe, expect, test, vi } from 'vitest';
-import { createLog } from '../../functions/adapters/system.js';
+import { createLog } from '../../functions/adapters/log.js';
 import { passes, readDeadLetter } from '../../functions/core/job/dead-letter.js';
 import { encode } from '../../functions/core/job/envelope.js';
 import { failureOf } from '../../functions/core/job/failure.js';

@@ -147,37 +147,49 @@ const isMembership = (value: unknown): boolean =>
   [value.index, value.size].every((count) => isCount(count) && Number.isInteger(count)) &&
   (value.index as number) < (value.size as number);
 
-const FIELDS = Object.entries({
-  id: isText,
-  queue: (value) => typeof value === 'string' && isQueueName(value),
-  tenant: optional(isText),
-  context: optional(isRecord),
-  enqueuedAt: isCount,
-  dueAt: isCount,
-  attempts: isCount,
-  postponements: optional(isCount),
-  scheduledFor: optional(isCount),
-  schedule: optional((value) => isRecord(value) && isText(value.name) && (value.after === null || isText(value.after))),
-  depth: optional(isCount),
-  heldSince: optional(isCount),
-  brakedSince: optional(isCount),
-  unhandledSince: optional(isCount),
-  excuses: optional(isCount),
-  moves: optional(isCount),
-  quarantined: optional((value) => typeof value === 'boolean'),
-  suspect: optional(isText),
-  slow: optional((value) => typeof value === 'boolean'),
-  turn: optional(isTurn),
-  error: optional((value) => isCause(value) && optional(areCauses)(value.causes)),
-  dead: optional((value) => isRecord(value) && isText(value.reason) && isCount(value.at)),
-  key: optional(isKeyClaim),
-  record: optional(isText),
-  member: optional(isMembership),
-  revived: optional((value) => typeof value === 'boolean'),
-  group: optional((value) => isRecord(value) && isText(value.id)),
-  ended: optional((value) => isRecord(value) && ['done', 'dead', 'cancelled'].includes(value.state as string)),
-  selftest: optional(isRecord),
-} satisfies Record<keyof Header, (value: unknown) => boolean>);
+const CHECKS = new Map<string, (value: unknown) => boolean>(
+  Object.entries({
+    id: isText,
+    queue: (value) => typeof value === 'string' && isQueueName(value),
+    tenant: optional(isText),
+    context: optional(isRecord),
+    enqueuedAt: isCount,
+    dueAt: isCount,
+    attempts: isCount,
+    postponements: optional(isCount),
+    scheduledFor: optional(isCount),
+    schedule: optional(
+      (value) => isRecord(value) && isText(value.name) && (value.after === null || isText(value.after)),
+    ),
+    depth: optional(isCount),
+    heldSince: optional(isCount),
+    brakedSince: optional(isCount),
+    unhandledSince: optional(isCount),
+    excuses: optional(isCount),
+    moves: optional(isCount),
+    quarantined: optional((value) => typeof value === 'boolean'),
+    suspect: optional(isText),
+    slow: optional((value) => typeof value === 'boolean'),
+    turn: optional(isTurn),
+    error: optional((value) => isCause(value) && optional(areCauses)(value.causes)),
+    dead: optional((value) => isRecord(value) && isText(value.reason) && isCount(value.at)),
+    key: optional(isKeyClaim),
+    record: optional(isText),
+    member: optional(isMembership),
+    revived: optional((value) => typeof value === 'boolean'),
+    group: optional((value) => isRecord(value) && isText(value.id)),
+    ended: optional((value) => isRecord(value) && ['done', 'dead', 'cancelled'].includes(value.state as string)),
+    selftest: optional(isRecord),
+  } satisfies Record<keyof Header, (value: unknown) => boolean>),
+);
+
+const REQUIRED_FIELDS = [...CHECKS].filter(([, check]) => !check(undefined)).map(([name]) => name);
+
+/** It goes by the fields that are there, since most envelopes have few of them. */
+function brokenField(header: Record<string, unknown>): string | undefined {
+  for (const name in header) if (CHECKS.get(name)?.(header[name]) === false) return name;
+  return REQUIRED_FIELDS.find((name) => header[name] === undefined);
+}
 
 /** Never throws, and no reason quotes the body. */
 export function decode(body: string): Decoded {
@@ -195,7 +207,7 @@ export function decode(body: string): Decoded {
   if (version !== ENVELOPE_VERSION) {
     return { kind: 'unreadable', reason: 'The message is not an envelope. Jobs must be sent through the router.' };
   }
-  const broken = payload === undefined ? 'payload' : FIELDS.find(([name, check]) => !check(header[name]))?.[0];
+  const broken = payload === undefined ? 'payload' : brokenField(header);
   if (broken) return { kind: 'unreadable', reason: `The envelope's "${broken}" is missing or not valid.` };
   // What remains is the header. Copying it, or deleting these two, takes longer than the parsing did.
   header.v = header.payload = undefined;

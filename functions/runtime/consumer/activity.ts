@@ -111,7 +111,12 @@ export function createActivityRecorder(
       const startedAt = clock.now();
       const job: RunningJob = { queue, settings, startedAt, countedUntil: startedAt };
       running.add(job);
-      const ran = await run().finally(() => running.delete(job));
+      let ran: Awaited<ReturnType<typeof run>>;
+      try {
+        ran = await run();
+      } finally {
+        running.delete(job);
+      }
       if (weights.size >= MOST_QUEUES) weights.clear();
       weights.set(queue, weightOf(ran));
       countRunTime(job, clock.now());

@@ -86,8 +86,8 @@ export function createConsume(parts: ConsumerParts): Consume {
 
   async function confirmAndRun(task: Task, mates: BatchMates): Promise<Report> {
     const { delivery, leases } = task;
-    const outcome = await leases?.confirm();
-    return outcome ? decided(delivery, outcome, clock.now()) : mates.duringRun(delivery, () => run(task));
+    const outcome = leases && (await leases.confirm());
+    return outcome ? decided(delivery, outcome, clock.now()) : await mates.duringRun(delivery, () => run(task));
   }
 
   /** For a task that has passed the gate. Handing back its batch-mates takes time, so it may yet be stopped. */
@@ -103,7 +103,7 @@ export function createConsume(parts: ConsumerParts): Consume {
       return decided(delivery, outcome, clock.now());
     }
     const running = confirmAndRun(task, mates);
-    return marker ? running.finally(() => clearStart(parts, marker)) : running;
+    return marker ? await running.finally(() => clearStart(parts, marker)) : await running;
   }
 
   /** Gives nothing for a job that SQS has taken back. */

@@ -9,7 +9,7 @@ import type { Batch } from './task.js';
 
 export interface Hiding {
   /** Call it before each job. It makes one call for a batch at most, and none for a batch that is on time. */
-  cover(unsettled: ReceivedMessage[], jobSeconds: number): Promise<void> | undefined;
+  cover(unsettled: ReadonlySet<ReceivedMessage>, jobSeconds: number): Promise<void> | undefined;
   /** Its visibility had ended already. It is back in the queue, or another consumer has it. */
   isLost(message: ReceivedMessage): boolean;
 }
@@ -28,8 +28,11 @@ export function keepHidden(parts: System & { deployment: Deployment; queues: Que
   }
 
   return {
-    cover: (unsettled, jobSeconds) =>
-      !lost && unsettled.some((one) => mayReappear(one, bucket, jobSeconds, clock.now())) ? hide(unsettled) : undefined,
+    cover(unsettled, jobSeconds) {
+      if (lost) return undefined;
+      const [messages, now] = [[...unsettled], clock.now()];
+      return messages.some((one) => mayReappear(one, bucket, jobSeconds, now)) ? hide(messages) : undefined;
+    },
     isLost: (message) => lost?.includes(message) ?? false,
   };
 }

@@ -82,7 +82,7 @@ export function openLedger(parts: SettleParts & OnDeadParts, batch: Batch, messa
       report(log, batch.activity, bucket, told);
     },
     async holdFor(message, jobSeconds) {
-      await hiding.cover([...unsettled], jobSeconds);
+      await hiding.cover(unsettled, jobSeconds);
       return !hiding.isLost(message);
     },
     isHoldingUpJobs: () =>

@@ -59,11 +59,11 @@ export function createReadingsCache(
   });
 
   // Each read is of the signals that this environment's jobs have needed so far.
-  return async (signals) => {
+  return (signals) => {
     for (const signal of signals.filter((one) => !readings.has(one))) {
       readings.set(signal, []);
       cache.expire();
     }
-    return signals.length > 0 ? cache.get() : readings;
+    return signals.length > 0 ? cache.get() : Promise.resolve(readings);
   };
 }

@@ -192,10 +192,13 @@ export function throttleStep(parts: ThrottleParts): ThrottleStep {
     };
   }
 
-  const step: Step = async (task) => {
-    const { delivery, batch, route, overrides } = task;
-    const throttles = throttlesOf(delivery.header, route, overrides);
-    if (throttles.length === 0) return undefined;
+  const step: Step = (task) => {
+    const throttles = throttlesOf(task.delivery.header, task.route, task.overrides);
+    return throttles.length === 0 ? undefined : pass(task, throttles);
+  };
+
+  async function pass(task: Task, throttles: Throttle[]): Promise<Outcome | undefined> {
+    const { delivery, batch } = task;
     const findings: Findings = findingsOf.get(batch) ?? new Map();
     findingsOf.set(batch, findings);
 
@@ -224,7 +227,7 @@ export function throttleStep(parts: ThrottleParts): ThrottleStep {
     const hasOwnTime = delivery.header.turn?.startTimes?.[obstacle.throttle.line] !== undefined;
     if (!hasOwnTime) findings.set(obstacle.throttle.name, obstacle);
     return wait(passage, obstacle);
-  };
+  }
 
   return {
     step,
