@@ -1,7 +1,7 @@
-/** One run as an SVG: the foreground's p99 and the share of jobs done, over time. */
-import { LABELS } from './report.js';
+/** The busy bucket of one run as an SVG: the foreground's p99 and the share of the flood done, over time. */
+import { FLOOD_LABELS } from './report.js';
 
-const COLOURS = { unprotected: '#d9363e', rule80: '#9aa3b2', brake: '#e8951a', fixed: '#18212f', product: '#2f6bec' };
+const COLOURS = { floodUnprotected: '#d9363e', hindsight: '#18212f', flood: '#2f6bec', floodAgain: '#1a9e6e' };
 const PANEL = { top: 78, width: 370, height: 220 };
 
 function panel(left, title, ticks, scale, lines, seconds) {
@@ -20,18 +20,18 @@ function panel(left, title, ticks, scale, lines, seconds) {
     ),
     ...lines.map(([name, values]) => {
       const points = values.flatMap((value, index) => (value === undefined ? [] : `${x(5 * (index + 1))},${y(value)}`));
-      return `<polyline points="${points.join(' ')}" fill="none" stroke="${COLOURS[name]}" stroke-width="${name === 'product' ? 3 : 1.5}" stroke-linejoin="round"/>`;
+      return `<polyline points="${points.join(' ')}" fill="none" stroke="${COLOURS[name]}" stroke-width="${name === 'flood' ? 3 : 1.5}" stroke-linejoin="round"/>`;
     }),
   ];
 }
 
-export function chart({ version, jobs, trials }) {
+export function chart({ version, floodJobs: jobs = 0, trials }) {
   const names = Object.keys(COLOURS).filter((name) => trials[name]);
-  const seconds = 5 * Math.max(...names.map((name) => trials[name].timeline.length));
+  const seconds = 5 * Math.max(1, ...names.map((name) => trials[name].timeline.length));
   const lines = (value) => names.map((name) => [name, trials[name].timeline.map(value)]);
   const legend = names.map(
     (name, index) =>
-      `<path d="M${60 + 150 * index} 24h20" stroke="${COLOURS[name]}" stroke-width="3"/><text x="${86 + 150 * index}" y="28">${LABELS[name]}</text>`,
+      `<path d="M${60 + 200 * index} 24h20" stroke="${COLOURS[name]}" stroke-width="3"/><text x="${86 + 200 * index}" y="28">${FLOOD_LABELS[name]}</text>`,
   );
   const delays = [
     [1, '1 ms'],
@@ -43,7 +43,7 @@ export function chart({ version, jobs, trials }) {
   const shares = [0, 0.5, 1].map((share) => [share, `${100 * share}%`]);
   return [
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 335" font-family="system-ui, sans-serif" font-size="13" fill="#18212f">',
-    `<title>A storm of ${jobs} unindexed scans on MongoDB ${version}</title><rect width="900" height="335" rx="8" fill="#fff"/>`,
+    `<title>A flood of ${jobs} unindexed scans in a busy bucket, on MongoDB ${version}</title><rect width="900" height="335" rx="8" fill="#fff"/>`,
     ...legend,
     ...panel(
       60,
@@ -55,7 +55,7 @@ export function chart({ version, jobs, trials }) {
     ),
     ...panel(
       505,
-      `Backlog done (${jobs} scans)`,
+      `Flood done (${jobs} scans)`,
       shares,
       (share) => share,
       lines(({ done }) => done / jobs),

@@ -10,7 +10,7 @@ import { report } from './report.js';
 const policies = Object.keys({ ...POLICIES, ...FLOOD_POLICIES });
 const options = new Command('bench:storm')
   .option('--mongodb <series...>', 'release series', ['8.0'])
-  .option('--runs <count>', 'of each series; a run takes about an hour', Number, 1)
+  .option('--runs <count>', 'of each series; a run takes a little over half an hour', Number, 1)
   .addOption(new Option('--only <policy...>').choices(policies).default(policies))
   .option('--seconds <seconds>', "the backlog's length at the database's best pace", Number, 180)
   .option('--metric-delay <seconds>', 'how late metrics are', Number, 5)

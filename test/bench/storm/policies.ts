@@ -15,22 +15,16 @@ const SWEEP = { limits: [2, 3, 4, 8], seconds: 35, warmUpSeconds: 15 };
 const FLOOD_SECONDS = 100;
 
 const OBSERVE = 'mode: observe';
-export const SIX = { a: '', b: '', c: '', d: '', low1: 'priority: low', low2: 'priority: low' };
+const SIX = { a: '', b: '', c: '', d: '', low1: 'priority: low', low2: 'priority: low' };
 
-/** Each is a function of the backlog's length in jobs and in seconds. */
+/** The storm's, which start from an idle bucket. Each is a function of the best fixed limit. */
 export const POLICIES = {
   unprotected: () => ({ top: OBSERVE }),
   fixed: ({ bestLimit }) => ({ top: OBSERVE, concurrency: bestLimit }),
   product: () => ({}),
-  six: () => ({ buckets: SIX }),
-  rule80: () => ({ top: OBSERVE, gated: true, limitSeconds: 90 }),
-  brake: () => ({ top: 'steer: false' }),
-  lightUnprotected: () => ({ top: OBSERVE, kind: 'light', jobs: 10_000, untilCeiling: true }),
-  light: () => ({ kind: 'light', jobs: 10_000, untilCeiling: true, limitSeconds: 210 }),
-  late: ({ jobs }) => ({ metricDelaySeconds: 30, updateDelaySeconds: 60, jobs: 4 * jobs, limitSeconds: 540 }),
-  idleHigh: () => ({ buckets: { bulk: 'idleConcurrency: 200' } }),
   unknownQueue: () => ({ quarantine: true }),
   sixQuarantined: () => ({ buckets: SIX, quarantine: true }),
+  lightUnprotected: () => ({ top: OBSERVE, kind: 'light', jobs: 10_000, untilCeiling: true }),
   lightKnown: () => ({ kind: 'light', jobs: 10_000, untilCeiling: true, quarantine: true, known: true }),
 };
 
@@ -106,7 +100,7 @@ export async function* runPolicies(series: string, { only, seconds, metricDelayS
       console.error(name, JSON.stringify(figures), steps.join(' '));
     };
     for (const name of only.filter((name) => name in POLICIES)) {
-      const policy = POLICIES[name]({ jobs, seconds, bestLimit });
+      const policy = POLICIES[name]({ bestLimit });
       record(name, await runTrial(mongod, { ...common, jobs, limitSeconds: 4 * seconds, ...policy }));
       yield run;
     }

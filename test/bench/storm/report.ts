@@ -1,21 +1,16 @@
 /** Runs to Markdown tables. Each ratio is taken within a run, and the tables give the median over the runs. */
 import { markdownTable, median } from '../../support/statistics.js';
-import { NEVER, QUARANTINE_TARGETS, STORM_TARGETS } from './targets.js';
+import { FLOOD_TARGETS, NEVER, QUARANTINE_TARGETS, STORM_TARGETS } from './targets.js';
 
-export const LABELS = {
+const STORM_LABELS = {
   unprotected: 'unprotected',
-  rule80: '80 free tickets',
   fixed: 'best fixed limit',
-  brake: 'brake alone',
-  product: 'queue-router',
-  idleHigh: 'queue-router, `idleConcurrency: 200`',
-  six: 'queue-router, six buckets',
-  late: 'queue-router, 30 s and 60 s late',
+  product: 'queue-router with no quarantine',
   unknownQueue: 'queue-router with a quarantine',
   sixQuarantined: 'the same, six buckets',
 };
 
-const FLOOD_LABELS = {
+export const FLOOD_LABELS = {
   floodUnprotected: 'unprotected',
   hindsight: 'hindsight',
   flood: 'queue-router, first flood',
@@ -91,22 +86,24 @@ const FLOOD_COLUMNS = {
 export function report(runs) {
   const versions = [...new Set(runs.map(({ version }) => version))].sort().reverse();
   const of = (version) => runs.filter((run) => run.version === version);
-  const targetTable = (title, targets) =>
-    markdownTable(
-      [title, 'target', ...versions.map((version) => `MongoDB ${version}`)],
-      targets
-        .map((target) => [
-          target[0],
-          `${target[3]} ${target[4]}`,
-          ...versions.map((version) => targetCell(of(version), target)),
-        ])
-        .filter((row) => row.slice(2).some((cell) => cell !== '–')),
-    );
+  /** `columns` are headings, each with its runs and targets. All have the same rows. What was not run is left out. */
+  const targetTable = (title, columns) => {
+    const filled = columns
+      .map(([heading, runs, targets]) => ({ heading, cells: targets.map((target) => targetCell(runs, target)) }))
+      .filter(({ cells }) => cells.some((cell) => cell !== '–'));
+    const rows = columns[0][2]
+      .map(([what, , , sign, bound], row) => [what, `${sign} ${bound}`, ...filled.map(({ cells }) => cells[row])])
+      .filter((row) => row.slice(2).some((cell) => cell !== '–'));
+    return rows.length === 0 ? [] : [markdownTable([title, 'target', ...filled.map(({ heading }) => heading)], rows)];
+  };
+  const byVersion = (targets) => versions.map((version) => [`MongoDB ${version}`, of(version), targets]);
+  const byPriority = (version) => Object.entries(FLOOD_TARGETS).map(([name, targets]) => [name, of(version), targets]);
   const tables = [
-    targetTable('with a quarantine', QUARANTINE_TARGETS),
+    ...versions.flatMap((version) => targetTable(`busy bucket, ${version}`, byPriority(version))),
     ...versions.flatMap((version) => policyTable(`busy bucket, ${version}`, of(version), FLOOD_LABELS, FLOOD_COLUMNS)),
-    targetTable('with none', STORM_TARGETS),
-    ...versions.flatMap((version) => policyTable(`storm, ${version}`, of(version), LABELS, STORM_COLUMNS)),
+    ...targetTable('storm, with a quarantine', byVersion(QUARANTINE_TARGETS)),
+    ...targetTable('storm, with none', byVersion(STORM_TARGETS)),
+    ...versions.flatMap((version) => policyTable(`storm, ${version}`, of(version), STORM_LABELS, STORM_COLUMNS)),
   ];
   return `${tables.join('\n\n')}\n`;
 }

@@ -3,19 +3,6 @@ import { median } from '../../support/statistics.js';
 
 export const NEVER = Number.POSITIVE_INFINITY;
 
-/** The highest cap over the lowest, in the first, second or last third of the run. */
-function swing({ timeline }, third: number) {
-  const caps = timeline.slice((timeline.length * (third - 1)) / 3, (timeline.length * third) / 3).map(({ cap }) => cap);
-  return Math.max(...caps) / Math.min(...caps);
-}
-
-function lowFinishesLast({ finishedSeconds, drainSeconds }) {
-  if (drainSeconds === undefined) return -NEVER;
-  const times = (low) =>
-    Object.entries<number>(finishedSeconds).flatMap(([name, time]) => (name.startsWith('low') === low ? time : []));
-  return Math.min(...times(true)) - Math.max(...times(false));
-}
-
 /** Noise can make a sweep choose too high a limit, which would flatter us. This takes its lowest p99, at any pace. */
 function overSweep({ timeline }, { sweep }) {
   const p99s = (rows) => rows.map(({ p99Millis }) => p99Millis);
@@ -34,21 +21,14 @@ export const STORM_TARGETS = [
   ['our time to drain ÷ best fixed', ['product', 'fixed'], ratioOf('drainSeconds'), '≤', 1.25],
   ['deferrals per job', ['product'], (a) => a.deferralsPerJob, '≤', 3],
   ['dead letters', ['product'], (a) => a.dead, '≤', 0],
-  ['six buckets: unprotected p99 ÷ ours', ['unprotected', 'six'], ratioOf('p99Millis'), '≥', 5],
-  ['six buckets: time to drain ÷ best fixed', ['six', 'fixed'], ratioOf('drainSeconds'), '≤', 1.25],
-  ['six buckets: seconds by which low priority ends last', ['six'], lowFinishesLast, '≥', 0],
-  ['light burst: deferrals', ['light'], (a) => a.deferrals, '≤', 0],
-  ['light burst: seconds later at the ceiling', ['light', 'lightUnprotected'], laterAtCeiling, '≤', 90],
   ['wait of a `uses: []` bucket, p99 in seconds', ['product'], (a) => a.emailWaitP99Millis / 1000, '≤', 2],
-  ["30 s and 60 s late: the cap's swing in the last third", ['late'], (a) => swing(a, 3), '≤', 2],
-  ["30 s and 60 s late: that swing ÷ the middle third's", ['late'], (a) => swing(a, 3) / swing(a, 2), '≤', 1.25],
   ['the further aim: our p99 ÷ best fixed, whole run', ['product', 'fixed'], ratioOf('p99Millis'), '≤', 1.5],
 ] as const;
 
 const slowSeconds = (ours, baseline) =>
   ours.worstReadMillisBySecond.filter((millis) => millis > 5 * baseline.p99Millis).length;
 
-function floodTargets(priority, first) {
+function floodTargets(first) {
   const again = `${first}Again`;
   const ofBoth = (label, name, drain) => [
     [
@@ -63,7 +43,7 @@ function floodTargets(priority, first) {
     [`${label}: moves and deferrals a job`, [name], (a) => a.deferralsPerJob, '≤', 1.5],
     [`${label}: jobs dead, and queues wrongly blamed`, [name], (a) => a.dead + a.wronglyBlamed, '≤', 0],
   ];
-  const [one, two] = [`${priority}, first flood`, `${priority}, second flood`];
+  const [one, two] = ['first flood', 'second flood'];
   return [
     [`${one}: seconds to name the culprit`, [first], (a) => a.namedSeconds ?? NEVER, '≤', 15],
     [`${one}: seconds with a read over 5 × hindsight's p99`, [first, 'hindsight'], slowSeconds, '≤', 12],
@@ -74,12 +54,16 @@ function floodTargets(priority, first) {
   ];
 }
 
+export const FLOOD_TARGETS = {
+  'normal priority': floodTargets('flood'),
+  'high priority': floodTargets('floodHigh'),
+};
+
 export const QUARANTINE_TARGETS = [
-  ...floodTargets('normal priority', 'flood'),
-  ...floodTargets('high priority', 'floodHigh'),
   ['six buckets: p99 after 30 s ÷ best fixed', ['sixQuarantined', 'fixed'], ratioOf('after30P99Millis'), '≤', 2.5],
   ['six buckets: time to drain ÷ best fixed', ['sixQuarantined', 'fixed'], ratioOf('drainSeconds'), '≤', 1.25],
   ['unknown queue: p99 after 1 min ÷ best fixed', ['unknownQueue', 'fixed'], ratioOf('lateP99Millis'), '≤', 3],
   ['unknown queue: time to drain ÷ best fixed', ['unknownQueue', 'fixed'], ratioOf('drainSeconds'), '≤', 1.25],
+  ['known light queue: deferrals', ['lightKnown'], (a) => a.deferrals, '≤', 0],
   ['known light queue: seconds later at the ceiling', ['lightKnown', 'lightUnprotected'], laterAtCeiling, '≤', 20],
 ];

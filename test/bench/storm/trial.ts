@@ -19,20 +19,20 @@ function configOf({ top = '', buckets = { bulk: '' }, kind = 'scan', concurrency
 }
 
 export async function runTrial(mongod, policy) {
-  const { jobs, kind = 'scan', gated, limitSeconds, untilCeiling, known, quarantine } = policy;
+  const { jobs, kind = 'scan', limitSeconds, untilCeiling, known, quarantine } = policy;
   const names = Object.keys(policy.buckets ?? { bulk: '' });
-  const nothingSeen = () => ({ done: new Set(), deferrals: 0, dead: 0, emailWaits: new Map(), finishedAt: {} });
+  const nothingSeen = () => ({ done: new Set(), deferrals: 0, dead: 0, emailWaits: new Map(), finishedAt: 0 });
   let seen = nothingSeen();
   const rig = await startRig(mongod, configOf(policy), policy, (job) => {
     if (job.bucket === 'external') seen.emailWaits.set(job.jobId, job.waitMillis);
     else if (job.outcome === 'done') {
       seen.done.add(job.jobId);
-      seen.finishedAt[job.queue.slice(kind.length + 1)] = Date.now();
+      seen.finishedAt = Date.now();
     } else seen[job.outcome === 'dead' ? 'dead' : 'deferrals']++;
   });
   const post = (length) =>
     rig.client.enqueueMany(
-      Array.from({ length }, (_, index) => ({ queue: `${kind}_${names[index % names.length]}`, payload: { gated } })),
+      Array.from({ length }, (_, index) => ({ queue: `${kind}_${names[index % names.length]}`, payload: null })),
     );
   try {
     if (known) {
@@ -54,7 +54,7 @@ export async function runTrial(mongod, policy) {
       if (untilCeiling && seconds.at(-SECONDS_AT_CEILING)?.running >= CEILING) break;
     }
     const finished = seen.done.size === jobs;
-    const endedAt = finished ? Math.max(...Object.values<number>(seen.finishedAt)) : Date.now();
+    const endedAt = finished ? seen.finishedAt : Date.now();
     // One that is still waiting counts with its wait so far.
     const emailWaits = [...emailsSentAt].map(([id, at]) => seen.emailWaits.get(id) ?? Date.now() - at);
     const reads = await rig.reads();
@@ -73,7 +73,6 @@ export async function runTrial(mongod, policy) {
       dead: seen.dead,
       emailWaitP99Millis: quantile(emailWaits, 0.99),
       ceilingSeconds: seconds.findIndex(({ running }) => running >= CEILING) + 1 || undefined,
-      finishedSeconds: Object.fromEntries(Object.entries(seen.finishedAt).map(([name, time]) => [name, elapsed(time)])),
       timeline: timelineOf(seconds, p99),
     };
   } finally {
