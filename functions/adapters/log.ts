@@ -11,6 +11,16 @@ interface Destination {
 /** Unlike `JSON.stringify`, it takes whatever a handler may log: cycles and big integers too. */
 const stringify = configure({ deterministic: false });
 
+function toLine(entry: Record<string, unknown>): string {
+  try {
+    return `${stringify(entry)}\n`;
+  } catch {
+    // A getter or a `toJSON` of the handler's has thrown, which is no reason for its job to fail.
+    const plain = Object.entries(entry).filter(([, value]) => typeof value !== 'object');
+    return `${stringify({ ...Object.fromEntries(plain), leftOut: 'objects, since one could not be read' })}\n`;
+  }
+}
+
 /** It writes synchronously, since Lambda may freeze the process at any return. */
 function standardOutput(): Destination {
   // A log that cannot be written must not end a job.
@@ -33,7 +43,7 @@ export function createLog(destination: Destination = standardOutput(), blank?: B
   const at =
     (level: keyof Log): Log[keyof Log] =>
     (message, fields) => {
-      const line = `${stringify({ level, time: timestamp(), ...fields, message })}\n`;
+      const line = toLine({ level, time: timestamp(), ...fields, message });
       destination.write(blank ? blankJson(line, blank) : line);
     };
   return { info: at('info'), warn: at('warn'), error: at('error') };

@@ -16,6 +16,24 @@ test('classes and functions keep their names, though they refer to themselves or
   expect(await run()).toEqual(['Ticket', 'Ticket', 'close', 'close']);
 });
 
+test("the user's closures keep their names beside the consumer's code, whose own do not pay for one", async () => {
+  const { build } = projectOf({
+    'jobs.ts': `
+      import { createConsumer } from 'queue-router/lambda';
+      export const consumer = createConsumer([]);
+      export function handler() {
+        const isStopped = () => false;
+        class Ticket {}
+        return [isStopped.name, Ticket.name];
+      }`,
+  });
+  const { bundle } = await build();
+  expect(await callHandler(bundle)).toEqual(['isStopped', 'Ticket']);
+  const code = readFileSync(join(bundle, 'index.mjs'), 'utf8');
+  expect(code).toMatch(/timeOut=Object\(/);
+  expect(code).not.toMatch(/timeOut=__name\(/);
+});
+
 test('import() of a CommonJS package gives its named exports and its default', async () => {
   const { run } = projectOf({
     'node_modules/shout/index.js': 'module.exports = (text) => text.toUpperCase(); module.exports.loudness = 11;',

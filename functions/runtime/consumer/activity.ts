@@ -107,11 +107,11 @@ export function createActivityRecorder(
       queues.set(name, addActivity(queues.get(name) ?? noActivity(name), activity));
     },
 
-    async job(queue, settings, run) {
+    async job<T extends JobTimes>(queue: string, settings: QueueSettings, run: () => Promise<T>) {
       const startedAt = clock.now();
       const job: RunningJob = { queue, settings, startedAt, countedUntil: startedAt };
       running.add(job);
-      let ran: Awaited<ReturnType<typeof run>>;
+      let ran: T;
       try {
         ran = await run();
       } finally {

@@ -103,7 +103,7 @@ export function createConsume(parts: ConsumerParts): Consume {
       return decided(delivery, outcome, clock.now());
     }
     const running = confirmAndRun(task, mates);
-    return marker ? await running.finally(() => clearStart(parts, marker)) : await running;
+    return await (marker ? running.finally(() => clearStart(parts, marker)) : running);
   }
 
   /** Gives nothing for a job that SQS has taken back. */

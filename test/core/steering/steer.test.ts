@@ -1,4 +1,4 @@
-/** One decision at a time. test/simulation/steering.test.ts closes the loop. */
+/** One decision at a time. test/simulation/steering.full.test.ts closes the loop. */
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
