@@ -8,23 +8,31 @@ interface Destination {
   write(line: string): unknown;
 }
 
-/** Unlike `JSON.stringify`, it takes whatever a handler may log: cycles and big integers too. */
-const stringify = configure({ deterministic: false });
+/** For what `JSON.stringify` refuses: cycles and big integers. A client or a response would have no end without the limits. */
+const stringifyAnything = configure({ deterministic: false, maximumDepth: 6, maximumBreadth: 100 });
 
-function toLine(entry: Record<string, unknown>): string {
-  try {
-    return `${stringify(entry)}\n`;
-  } catch {
-    // A getter or a `toJSON` of the handler's has thrown, which is no reason for its job to fail.
-    const plain = Object.entries(entry).filter(([, value]) => typeof value !== 'object');
-    return `${stringify({ ...Object.fromEntries(plain), leftOut: 'objects, since one could not be read' })}\n`;
+/** Nothing that a handler logs may fail its job. */
+function toJson(entry: Record<string, unknown>): string {
+  for (const stringify of [JSON.stringify, stringifyAnything]) {
+    try {
+      return stringify(entry) as string;
+    } catch {
+      // The next way may manage.
+    }
   }
+  // A getter or a `toJSON` of the handler's throws.
+  const texts = Object.entries(entry).filter(([, value]) => typeof value === 'string');
+  return JSON.stringify({ ...Object.fromEntries(texts), leftOut: 'other fields, since one could not be read' });
 }
 
 /** It writes synchronously, since Lambda may freeze the process at any return. */
 function standardOutput(): Destination {
-  // A log that cannot be written must not end a job.
-  return new sonicBoom.SonicBoom({ fd: 1, sync: true }).on('error', () => {});
+  const stream = new sonicBoom.SonicBoom({ fd: 1, sync: true });
+  let isClosed = false;
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    isClosed ||= error.code === 'EPIPE';
+  });
+  return { write: (line) => isClosed || stream.write(line) };
 }
 
 /** Gives the time in ISO 8601. Formatting a date is slow, so the calls of one second share all but its end. */
@@ -43,7 +51,7 @@ export function createLog(destination: Destination = standardOutput(), blank?: B
   const at =
     (level: keyof Log): Log[keyof Log] =>
     (message, fields) => {
-      const line = toLine({ level, time: timestamp(), ...fields, message });
+      const line = `${toJson({ level, time: timestamp(), ...fields, message })}\n`;
       destination.write(blank ? blankJson(line, blank) : line);
     };
   return { info: at('info'), warn: at('warn'), error: at('error') };

@@ -40,7 +40,7 @@ export function createFreezingClock(): FreezingClock {
   function ringBy(at: number): void {
     if (invocations === 0 || (alarm && alarm.at <= at)) return;
     clearAlarm();
-    alarm = { at, timeout: setTimeout(fireDue, Math.ceil(at - performance.now())) };
+    alarm = { at, timeout: setTimeout(fireDue, Math.max(1, Math.ceil(at - performance.now()))) };
   }
 
   function fireDue(): void {

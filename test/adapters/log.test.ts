@@ -40,3 +40,11 @@ test('a field that cannot be read does not fail the job that logs it', () => {
   log.info('saved', { jobId: 'a', ticket: unreadable });
   expect(JSON.parse(lines[0])).toMatchObject({ message: 'saved', jobId: 'a' });
 });
+
+test('objects that all refer to each other are cut short', () => {
+  const { lines, log } = capture();
+  const entities = Array.from({ length: 12 }, () => ({ others: [] }));
+  for (const entity of entities) entity.others = entities.filter((other) => other !== entity);
+  log.info('loaded', { entity: entities[0] });
+  expect(lines[0].length).toBeLessThan(100_000);
+});

@@ -23,8 +23,11 @@ const OVER_BACKGROUND = 2;
  */
 const BEYOND_CHANCE = { fewest: 5, forEachOther: 0.08, shareOfTime: 0.25 };
 
-/** Against its past: how many times as often, as large a share of its commands, or as costly. */
-const CHANGE = { often: 2, share: 2, cost: 3 };
+/** Against its past: how many times as many heavy commands, in a second or among its commands, or how many times as costly. */
+const CHANGE = { number: 2, cost: 3 };
+
+/** Jobs arrive at random, so where two scans are usual, five are no rarity. A count must also be this many standard deviations up. */
+const DEVIATIONS = 5;
 
 /** Heavy commands in the database at once. The quarantine runs two at least, so moving fewer would relieve nothing. */
 const AT_ONCE = { ofAll: 3, ofOne: 1 };
@@ -99,6 +102,10 @@ export function pressureBeside(tally: SlowTally, fastestMillis: number, { thresh
   return Math.max(0, tally.tinyMillis / tally.commands - fastestMillis) / thresholds.maxDelayMillis;
 }
 
+function isFarMore(count: number, usualCount: number): boolean {
+  return count >= CHANGE.number * usualCount && count >= usualCount + DEVIATIONS * Math.sqrt(usualCount);
+}
+
 /** How a queue's heavy commands differ from its past, if they do. Load that is not ours makes them slower, but no more. */
 function changeOf(queue: string, cost: HeavyCost, whole: Whole, past: Past | undefined): 'cost' | 'number' | undefined {
   const { heavy } = cost;
@@ -106,10 +113,10 @@ function changeOf(queue: string, cost: HeavyCost, whole: Whole, past: Past | und
   if (!past || !usual || usual.commands === 0) return 'number';
   const inTinyReads = heavy.millis / heavy.tinyMillis;
   const usuallyInTinyReads = usual.sizeableMillis / usual.sizeableCommands / Math.max(1, whole.fastestMillis);
-  const isLargerShare = heavy.commands / cost.commands >= (CHANGE.share * usual.sizeableCommands) / usual.commands;
+  const isLargerShare = isFarMore(heavy.commands, (cost.commands * usual.sizeableCommands) / usual.commands);
   if (isLargerShare || inTinyReads >= CHANGE.cost * usuallyInTinyReads) return 'cost';
-  const perSecond = (1000 * heavy.commands) / (heavy.to - heavy.from);
-  return perSecond >= CHANGE.often * sizeablePerSecond(usual, past) ? 'number' : undefined;
+  const seconds = (heavy.to - heavy.from) / 1000;
+  return isFarMore(heavy.commands, seconds * sizeablePerSecond(usual, past)) ? 'number' : undefined;
 }
 
 function judge(activity: QueueActivity, whole: Whole, input: BlameInput): Finding {

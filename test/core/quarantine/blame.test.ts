@@ -80,6 +80,20 @@ test('a queue that scans as it always has is only slowed; one that floods is bla
   expect(reasons([SCANS], { past })).toEqual(['culprit']);
 });
 
+test('a chance cluster of its usual scans is no change, in time or among its other commands', () => {
+  const scans = (count) => times(count, [3400, 300]);
+  const reads = (count) => times(count, [300, 300]);
+  const unchanged = ['it is doing what it did before the pressure'];
+
+  const nowAndThen = { past: pastOf(ran('report', times(2, [140, 1]), 5)) };
+  expect(reasons([ran('report', scans(6), 2)], nowAndThen)).toEqual(unchanged);
+  expect(reasons([ran('report', scans(14), 2)], nowAndThen)).toEqual(['culprit']);
+
+  const oneInTen = { past: pastOf(ran('report', [...times(5, [140, 1]), ...times(45, [1, 1])], 5)) };
+  expect(reasons([ran('report', [...scans(7), ...reads(18)], 2)], oneInTen)).toEqual(unchanged);
+  expect(reasons([ran('report', [...scans(14), ...reads(11)], 2)], oneInTen)).toEqual(['culprit']);
+});
+
 test('a backlog that drained harmlessly an hour ago is no excuse for a flood', () => {
   const drained = pastOf(ran('export', times(70, [140, 1]), 5));
   expect(reasons([SCANS], { past: drained })).not.toEqual(['culprit']);
