@@ -116,6 +116,9 @@ function lacksHandler(error: unknown): boolean {
   return errors.some(({ location, text }) => location?.file === '<stdin>' && text.startsWith('No matching export'));
 }
 
+/** An ES module that our log uses. Like the AWS SDK, it reads nothing as it loads. */
+const LOG_SERIALISER = /node_modules\/safe-stable-stringify\//;
+
 /**
  * Splitting moves an ES module that lazy code shares into a file that runs first, even ahead of an
  * `import 'dotenv/config'` that it relies on. A CommonJS module runs when it is asked for, wherever it is.
@@ -125,6 +128,7 @@ function changesOrder({ inputs, outputs }: Metafile, { folder }: Project): boole
     inputs[path]?.format !== 'cjs' &&
     /\.[cm]?[jt]sx?$/.test(path) &&
     !AWS_SDK.test(path) &&
+    !LOG_SERIALISER.test(path) &&
     !isOwnFile(resolve(folder, path));
   return Object.values(outputs).some((file) => !file.entryPoint && Object.keys(file.inputs).some(mayCare));
 }

@@ -1,5 +1,5 @@
 /** What runs in Node runs in the bundle. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { callHandler, projectOf, QUEUES } from './support.js';
@@ -32,6 +32,17 @@ test("the user's closures keep their names beside the consumer's code, whose own
   const code = readFileSync(join(bundle, 'index.mjs'), 'utf8');
   expect(code).toMatch(/timeOut=Object\(/);
   expect(code).not.toMatch(/timeOut=__name\(/);
+});
+
+test('with secrets too, the MongoDB driver is in a file that a cold start does not read', async () => {
+  const { bundle } = await projectOf({
+    'queues.yml': `secrets: { MAIL_KEY: shop/mail }\n${QUEUES}`,
+    'jobs.ts': "import { createConsumer } from 'queue-router/lambda'; export const handler = createConsumer([]);",
+  }).build();
+  const withDriver = readdirSync(bundle).filter(
+    (file) => file.endsWith('.mjs') && readFileSync(join(bundle, file), 'utf8').includes('srvMaxHosts'),
+  );
+  expect(withDriver).toEqual([expect.stringMatching(/^lib-/)]);
 });
 
 test('import() of a CommonJS package gives its named exports and its default', async () => {
