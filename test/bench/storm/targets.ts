@@ -22,7 +22,7 @@ export const STORM_TARGETS = [
   ['deferrals per job', ['product'], (a) => a.deferralsPerJob, '≤', 3],
   ['dead letters', ['product'], (a) => a.dead, '≤', 0],
   ['wait of a `uses: []` bucket, p99 in seconds', ['product'], (a) => a.emailWaitP99Millis / 1000, '≤', 2],
-  ['the further aim: our p99 ÷ best fixed, whole run', ['product', 'fixed'], ratioOf('p99Millis'), '≤', 1.5],
+  ['our p99 ÷ best fixed, whole run', ['product', 'fixed'], ratioOf('p99Millis'), '≤', 1.5],
 ] as const;
 
 const slowSeconds = (ours, baseline) =>
