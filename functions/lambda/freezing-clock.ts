@@ -28,7 +28,7 @@ export function createFreezingClock(): FreezingClock {
   function remove(timer: Timer): boolean {
     const position = timers.lastIndexOf(timer);
     if (position < 0) return false;
-    timers.copyWithin(position, position + 1).pop();
+    timers.splice(position, 1);
     return true;
   }
 

@@ -85,10 +85,10 @@ export async function compileJobs(
   const { metafile, outputFiles } = splitting && !appDriver ? first : await compile({ splitting, appDriver });
 
   mkdirSync(folder, { recursive: true });
-  for (const { path, contents, text } of outputFiles) {
-    const name = basename(path);
-    const map = hasOwnCode(metafile, name, project) && outputFiles.find((file) => file.path === `${path}.map`);
-    const body = map ? Buffer.from(withoutOwnNaming(text, map.text, project.folder)) : contents;
+  for (const file of outputFiles) {
+    const name = basename(file.path);
+    const map = hasOwnCode(metafile, name, project) && outputFiles.find(({ path }) => path === `${file.path}.map`);
+    const body = map ? Buffer.from(withoutOwnNaming(file.text, map.text, project.folder)) : file.contents;
     const ending = isLazyCommonJs(metafile, name) ? namedExportsOf(name) : '';
     writeFileSync(join(folder, name), Buffer.concat([body, Buffer.from(ending)]));
   }

@@ -81,6 +81,7 @@ export function createConsume(parts: ConsumerParts): Consume {
       ran.result.error = JSON.parse(blankJson(JSON.stringify(ran.result.error), parts.blank));
     }
     const outcome = afterRun(delivery, ran.result, settings, momentOf(parts));
+    // Spreading the result of `decided` into this is slow enough to show in the cost of a job.
     return { message: delivery.message, delivery, outcome, at, run: ran, overruled, task };
   }
 

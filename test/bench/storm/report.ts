@@ -7,7 +7,7 @@ const STORM_LABELS = {
   fixed: 'best fixed limit',
   product: 'queue-router with no quarantine',
   unknownQueue: 'queue-router with a quarantine',
-  sixQuarantined: 'the same, six buckets',
+  sixQuarantined: 'queue-router with a quarantine, six buckets',
 };
 
 export const FLOOD_LABELS = {
