@@ -2,7 +2,7 @@
 
 import type { Signal } from '../../kernel/deployment/deployment.js';
 import { type Fields, fieldsOf, listOf } from '../query/fields.js';
-import { shapeOfCommand } from './kind.js';
+import { riskySearchesOf } from './kind.js';
 import { createRecent } from './past.js';
 
 /** An indexed write of one document is seldom heavy. It may wait so many times the quickest wait, or lacking one, so long. */
@@ -42,7 +42,7 @@ export function createWriteWaits(): WriteWaits {
       if (!hasWaited(write, reply)) return;
       const key = keyOf(signal, write);
       const isQuickest = millis < (quickest.get(key, now) ?? Number.POSITIVE_INFINITY);
-      if (isQuickest && !shapeOfCommand(write.name, '', write.document)) quickest.set(key, millis, now);
+      if (isQuickest && riskySearchesOf(write.name, '', write.document).length === 0) quickest.set(key, millis, now);
     },
     millisOf(signal, write, hasCleanPlan, now) {
       const known = quickest.get(keyOf(signal, write), now);

@@ -107,9 +107,9 @@ function fitting(round: Round, { aim, background, history, lagMillis }: Scale): 
  * nothing. A step that is more than small must therefore also fit the top of the swings at this load and under.
  */
 function raised(round: Round, scale: Scale): number {
-  const fittingAt = (pressure: number): number => fitting({ ...round, pressure: Math.min(scale.aim, pressure) }, scale);
   const comparable = scale.history.filter(({ load, pressure }) => load <= round.load && pressure <= 1);
-  return Math.min(fitting(round, scale), Math.max(SAME_LOAD * round.load, fittingAt(usualPressure(comparable))));
+  const atTheTop = { ...round, pressure: Math.min(scale.aim, usualPressure(comparable)) };
+  return Math.min(fitting(round, scale), Math.max(SAME_LOAD * round.load, fitting(atTheTop, scale)));
 }
 
 /** A round is judged one lag later, when the load that caused its pressure has been reported. */

@@ -14,7 +14,8 @@ const ROUND = ['leashed', 'free', 'free', 'leashed', 'free', 'leashed', 'leashed
 /** They take many turns, so that the machine's swings meet both alike. The first two warm up. */
 const TURNS = ['leashed', 'free', ...Array(4).fill(ROUND).flat()];
 
-export async function runPoints(mongod, policy) {
+/** `countStopped` asks the server how many commands have outlasted their time limit. */
+export async function runPoints(mongod, policy, countStopped) {
   const seen = { done: 0, tableCalls: 0 };
   const intercept = ({ caller, service }) =>
     void (caller === 'consumer' && service === 'dynamodb' && seen.tableCalls++);
@@ -24,9 +25,11 @@ export async function runPoints(mongod, policy) {
     { ...policy, intercept },
     ({ outcome }) => outcome === 'done' && seen.done++,
   );
-  const sums = { leashed: { jobs: 0, millis: 0, tableCalls: 0 }, free: { jobs: 0, millis: 0, tableCalls: 0 } };
+  const nothing = { jobs: 0, millis: 0, tableCalls: 0, stoppedReads: 0 };
+  const sums = { leashed: { ...nothing }, free: { ...nothing } };
   try {
     for (const [turn, name] of TURNS.entries()) {
+      const stoppedBefore = await countStopped();
       Object.assign(seen, { done: 0, tableCalls: 0 });
       const startedAt = Date.now();
       await rig.client.enqueueMany(`points_${name}`, Array(JOBS_A_TURN).fill(null));
@@ -35,13 +38,15 @@ export async function runPoints(mongod, policy) {
       sums[name].jobs += seen.done;
       sums[name].millis += Date.now() - startedAt;
       sums[name].tableCalls += seen.tableCalls;
+      sums[name].stoppedReads += (await countStopped()) - stoppedBefore;
     }
   } finally {
     await rig.stop();
   }
-  const figures = ({ jobs, millis, tableCalls }) => ({
+  const figures = ({ jobs, millis, tableCalls, stoppedReads }) => ({
     jobsPerSecond: round((1000 * jobs) / millis),
     tableCallsPerJob: tableCalls / jobs,
+    stoppedReads,
   });
   return { leashed: figures(sums.leashed), free: figures(sums.free) };
 }

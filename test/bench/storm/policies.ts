@@ -127,7 +127,9 @@ export async function* runRows(series: string, options) {
       await accounts.insertMany(Array.from({ length: 1000 }, (_, _id) => ({ _id, login: `agent${_id}` })));
       await accounts.createIndex({ login: 1 });
       await flush();
-      const { leashed, free } = await runPoints(mongod, common);
+      const countStopped = async () =>
+        (await client.db('admin').command({ serverStatus: 1 })).metrics.operation.killedDueToMaxTimeMSExpired;
+      const { leashed, free } = await runPoints(mongod, common, countStopped);
       record('pointsFree', free);
       record('points', leashed);
     }

@@ -87,8 +87,10 @@ export async function startRig(mongod, yaml, { warm, metricDelaySeconds, updateD
     async sample(buckets) {
       const sum = (of) => buckets.reduce((total, name) => total + of(name), 0);
       for (const { queue } of await listVerdicts(stack.table)) blamed.add(queue);
-      const pressure = (await monitor())?.watch.signals['main:read']?.health.pressure;
-      return { running: sum(stack.running), cap: sum(mappings.effective), pressure: round(pressure) };
+      const { watch, control } = (await monitor()) ?? {};
+      const pressure = round(watch?.signals['main:read']?.health.pressure);
+      const [{ slots, inUse, heldBy } = {}] = Object.values(control?.steering?.slots ?? {});
+      return { running: sum(stack.running), cap: sum(mappings.effective), slots, inUse, heldBy, pressure };
     },
     async reads() {
       foreground.send('report');
