@@ -1,5 +1,7 @@
 /** That a queue, or one tenant of it, hurts a database. Verdicts are stored in the table, so fields are only ever added. */
 
+import type { Signal } from '../deployment/deployment.js';
+
 /** What a queue's commands showed, over the few seconds before it was blamed. */
 export interface Evidence {
   jobs: number;
@@ -10,8 +12,9 @@ export interface Evidence {
   tinyReadMillis: number;
   /** How many heavy commands were in the database or waiting for a slot. */
   atOnce: number;
-  /** How many slots they had, if they waited for those. */
+  /** How many slots they had, and of which signal, if they waited for those. */
   slots?: number;
+  signal?: Signal;
   pressure: number;
 }
 

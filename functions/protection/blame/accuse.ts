@@ -118,6 +118,7 @@ export function createAccuse(parts: AccuseParts): Accuse {
         (one) => one.bucket !== deployment.quarantine || routes.find(one.queue)?.bucket === one.bucket,
       ),
       slots: (signal && limits[signal]) ?? { slots: FIRST_SLOTS },
+      signal,
       pressure: pressureOn(task, database),
       habits,
     });

@@ -4,7 +4,7 @@
  *
  * A stop alone is no verdict, since an overload stops its victims too. A candidate's commands were heavy when they ran.
  */
-import type { Database } from '../../kernel/deployment/deployment.js';
+import type { Database, Signal } from '../../kernel/deployment/deployment.js';
 import type { Verdict } from '../../kernel/routing/verdict.js';
 import { addCosts, type Cost, costOn } from '../activity/cost.js';
 import { isMuchOf, type Nature } from '../activity/habits.js';
@@ -40,6 +40,8 @@ export interface BlameInput {
   /** Who waits for a slot, outside the quarantine bucket. */
   line: Waiter[];
   slots: SlotLimit;
+  /** Whose line and slots those are. */
+  signal?: Signal;
   /** As the monitor published it. The consumers' own tiny reads show a change sooner. */
   pressure: number;
   habits: ReadonlyMap<string, { nature: Nature }>;
@@ -157,7 +159,7 @@ export function blame(input: BlameInput): Culprit[] {
       commandMillis: Math.round(millis / commands),
       tinyReadMillis: Math.ceil(pressure * database.thresholds.maxDelayMillis),
       atOnce: pile.atOnce,
-      slots: loose > 0 ? undefined : input.slots.slots,
+      ...(loose === 0 && { slots: input.slots.slots, signal: input.signal }),
       pressure: Math.round(pressure * 100) / 100,
     };
     const reason = `${commands} of its commands on ${database.name} took ${evidence.commandMillis} ms each, ${pile.words}. A tiny read took ${evidence.tinyReadMillis} ms.`;

@@ -4,6 +4,7 @@
  */
 import { type Verdict, verdictKey } from '../../kernel/routing/verdict.js';
 import type { QueueActivity } from '../activity/summary.js';
+import type { SlotLimits } from '../leash/limit.js';
 
 /** Cheap jobs spend at most this share of the time in heavy commands that the costly ones did. */
 const CHEAP = 0.1;
@@ -59,15 +60,16 @@ export function advanceProof(
   return { ...proof, cheap: { ...sums, since: proof.cheap?.since ?? now } };
 }
 
-/** Why the verdict is to end now, if it is. `slots` is the most that a signal of its database has. */
+/** Why the verdict is to end now, if it is. */
 export function reasonToRelease(
   { cheap, costly }: Proof,
   verdict: Verdict,
-  slots: number,
+  limits: SlotLimits,
   now: number,
 ): string | undefined {
-  const { slots: slotsThen, atOnce } = verdict.evidence;
-  if (slotsThen !== undefined && slots >= SLOTS_TO_SPARE * atOnce) return `${verdict.database} now has ${slots} slots`;
+  const { signal, atOnce } = verdict.evidence;
+  const slots = signal && limits[signal]?.slots;
+  if (slots && slots >= SLOTS_TO_SPARE * atOnce) return `${signal} now has ${slots} slots`;
   const times = 2 ** Math.min(PROOF.mostRelapses, verdict.relapses);
   const jobs = Math.max(PROOF.fewestJobs, (PROOF.heavyJobs * costly.jobs) / Math.max(1, costly.heavyJobs));
   const isProved = cheap && cheap.jobs >= times * jobs && now - cheap.since >= times * PROOF.millis;

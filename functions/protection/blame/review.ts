@@ -83,8 +83,7 @@ export function review(
     const known = previous?.proofs.find((one) => one.key === key);
     const proof = advanceProof(known, verdict, activity?.jobs && !metOverload(activity) ? activity : undefined, now);
     proofs.push(proof);
-    const slots = Math.max(...signalsOf(database).map((signal) => input.slots[signal]?.slots ?? 0));
-    const reason = reasonToRelease(proof, verdict, slots, now);
+    const reason = reasonToRelease(proof, verdict, input.slots, now);
     if (reason) releases.push({ key, reason });
   }
 

@@ -124,7 +124,8 @@ export function createGuard(
       const isLifted =
         overrides.forTarget('ceilings', 'deployment', '*') ??
         overrides.forTarget('force', 'resource', database.name)?.state === 'healthy';
-      return isLifted ? undefined : leashMillisAt(currentPressure(task.readings, signal, clock.now()), database);
+      // Nothing reads the pressure again for a long job, so the reading that it started with does not age.
+      return isLifted ? undefined : leashMillisAt(currentPressure(task.readings, signal, startedAt), database);
     },
     takeSlot: async (request, ended) => (request.mayWait ? wait(request, ended) : goOn(request.signal)),
   };
