@@ -114,9 +114,10 @@ export interface DatabaseUse {
   run<T>(work: () => Promise<T>): Promise<T>;
   /**
    * Ends the use, with the transactions and cursors that are open. With `abort`, the job's running and later commands
-   * fail too, with `reason`. Never rejects.
+   * fail too, with `reason`. Those that wait for a slot are dropped, except the writes of a job that has not failed.
+   * Never rejects.
    */
-  finish(options: { abort: boolean; reason?: Error }): Promise<DatabaseReport>;
+  finish(options: { abort: boolean; reason?: Error; hasFailed?: boolean }): Promise<DatabaseReport>;
 }
 
 export interface DatabaseReport {
@@ -124,7 +125,8 @@ export interface DatabaseReport {
   databaseMillis: number;
   /** False if no command of the job was seen: it made none, or made them on a client that we do not watch. */
   databaseMeasured: boolean;
-
+  /** It may have made commands that were not seen, on a client or a driver that we cannot watch. */
+  mayHideUse?: boolean;
   /** A database had no server to take them. */
   unreachable: boolean;
   /** How many of each the job had not closed. */

@@ -48,10 +48,10 @@ const checkLeash: Judge = (answers, { mode }) => {
     const fix = `${TABLE_FIX} Until then every consumer runs heavy commands, with no limit across them.`;
     return failed('leash', `A consumer could not take a slot for a heavy command: ${problem}`, fix);
   }
-  const late = 'so a bad query is blamed only after it has run';
+  const harm = 'so heavy commands are not limited';
   const versions = answers.flatMap(({ unknownDrivers = [] }) => unknownDrivers);
   if (versions.length > 0) {
-    const detail = `The leash cannot hold the commands of MongoDB driver ${listOf(versions)}, ${late}.`;
+    const detail = `The leash cannot hold the commands of MongoDB driver ${listOf(versions)}, ${harm}.`;
     return warning('leash', detail, 'Use driver 6.5 or later, or 7, or upgrade queue-router.');
   }
   const trials = answers.flatMap(({ leashes = [] }) => leashes);
@@ -59,7 +59,7 @@ const checkLeash: Judge = (answers, { mode }) => {
   if (loose) {
     const fix =
       'Check that the server, and any proxy before it, obeys maxTimeMS, and that the client under "connect" is of a driver in the bundle.';
-    return warning('leash', `A read on ${loose.name} outlasted its leash and was not stopped, ${late}.`, fix);
+    return warning('leash', `A read on ${loose.name} outlasted its leash and was not stopped, ${harm}.`, fix);
   }
   const untried = trials.find(({ error }) => error !== undefined);
   if (untried) {

@@ -1,6 +1,8 @@
 /** A queue that declares no `uses` is held for what its jobs have been seen to use. */
 import { expect, test } from 'vitest';
 import { defineJob } from '../../functions/client/index.js';
+import { learntUses } from '../../functions/protection/activity/habits.js';
+import { readMonitorState } from '../../functions/protection/monitor/state.js';
 import { createConsume } from '../../functions/runtime/consumer.js';
 import { MAIN } from '../support/deployment.js';
 import { createFlood } from './flood.js';
@@ -11,10 +13,10 @@ const ON_SECONDARY = { reads: 1, on: 'main:secondary' };
 const ON_PRIMARY = { reads: 1 };
 
 /** `known` gives what each queue's jobs do before the secondaries are overloaded. */
-async function overloaded(known, settings = '') {
+async function overloaded(known, settings = '', options = {}) {
   let pressure = 0;
   const buckets = `\n  work: { retries: 0, queues: [mail, report, sync, fresh], ${settings} }`;
-  const flood = createFlood({ top: '', buckets, secondary: () => pressure, keepJobLines: true });
+  const flood = createFlood({ top: '', buckets, secondary: () => pressure, keepJobLines: true, ...options });
   for (const [queue, payload] of Object.entries(known)) await flood.send(queue, 10, payload);
   await flood.clock.run(15);
   pressure = 5;
@@ -54,6 +56,23 @@ test('a queue that uses nothing runs while the primary is overloaded', async () 
     ['done', true],
     ['brake', false],
   ]);
+});
+
+test('a queue whose commands may be hidden is held for every database', async () => {
+  const hiding = (databases) => ({
+    begin(...args) {
+      const use = databases.begin(...args);
+      return { ...use, finish: async () => ({ ...(await use.finish()), mayHideUse: true }) };
+    },
+    seesEveryClient: true,
+  });
+  const options = { createConsume: (parts) => createConsume({ ...parts, databases: hiding(parts.databases) }) };
+  const { clock, send, database, world } = await overloaded({ mail: {} }, '', options);
+  database.change({ foreign: 40 });
+  await clock.run(20);
+  expect(await send('mail', {})).toEqual(['brake', false]);
+  const { habits } = (await readMonitorState(world.table)).value.control.review;
+  expect(learntUses(habits).get('mail')).toEqual(['main:read', 'main:write']);
 });
 
 test('a job that surprises is caught at its first command, at no attempt, and the next is held before it starts', async () => {

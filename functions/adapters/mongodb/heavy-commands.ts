@@ -8,8 +8,8 @@ export type Heavy = Pick<HeavyTally, 'signal' | 'shape' | 'why'>;
 
 export interface HeavyCommands {
   /**
-   * Gives the call that frees the slot. If the run ends or the caller gives up first, the command goes on with none:
-   * whoever ended the wait also fails the command, with the error that its caller expects.
+   * Gives the call that frees the slot. If the run ends or the caller gives up first, that call is empty:
+   * whoever ended the wait decides what becomes of the command.
    */
   takeSlot(request: SlotRequest, command: HeldCommand): Promise<() => void>;
   count(heavy: Heavy, millis: number, isConfirmed: boolean): void;

@@ -39,6 +39,11 @@ const PLAN_MILLIS = 2000;
 const explain = (command: Explainable, millis = PLAN_MILLIS): Promise<Query> =>
   outsideJobs(() => explainCommand(command, millis));
 
+async function mayScan(command: Explainable): Promise<boolean> {
+  const query = await explain(command);
+  return query.plan === UNKNOWN_PLAN || isScan(query);
+}
+
 function findDatabase(databases: Database[], name: string | undefined): Database {
   const found = databases.find((database) => (name === undefined ? databases.length === 1 : database.name === name));
   if (found) return found;
@@ -55,10 +60,7 @@ export function createMongoDatabases(parts: MongoJobsParts): Databases {
   const clients = createClients(databases, parts);
   const measureCosts = createCostMeter(realClock);
   const findScans = parts.namesScans ? createScanFinder(explain) : undefined;
-  const leashFor = createLeashes(async (command) => {
-    const query = await explain(command);
-    return query.plan === UNKNOWN_PLAN || isScan(query);
-  });
+  const leashFor = createLeashes(mayScan, onInterrupt);
   /** Databases that a job here has waited for though its queue does not declare them. They are opened for every job. */
   const missed = new Set<string>();
   findDrivers();
@@ -66,6 +68,7 @@ export function createMongoDatabases(parts: MongoJobsParts): Databases {
   const begin: Databases['begin'] = (uses, warn, guard) => {
     const opened = new Map<string, { shared: SharedClient; client: Promise<MongoClient> }>();
     let finished = false;
+    let usesUnknownClient = false;
 
     const leash = guard && leashFor(guard);
     const operations = trackOperations(onInterrupt);
@@ -82,6 +85,7 @@ export function createMongoDatabases(parts: MongoJobsParts): Databases {
         const meeting = clients.nameOf(command.client) ? undefined : clients.meet(command.client);
         if (meeting) await meeting;
         const database = clients.nameOf(command.client);
+        usesUnknownClient ||= !database;
         return leash && database ? leash.hold(database, command) : command.send();
       },
       audienceOf(client) {
@@ -125,18 +129,21 @@ export function createMongoDatabases(parts: MongoJobsParts): Databases {
           throw error;
         }
       },
-      async finish({ abort, reason }) {
+      async finish({ abort, reason, hasFailed }) {
         finished = true;
-        const measured = { ...time.read(), ...leash?.finish(), costs: costs.finish(), slowestQuery: slowestQuery() };
+        const cutOffBy = abort ? (reason ?? new Error('The job was cut off.')) : undefined;
+        const heavy = leash?.finish({ cutOffBy, hasFailed });
+        const measured = { ...time.read(), ...heavy, costs: costs.finish(), slowestQuery: slowestQuery() };
         const unreachable = [...opened].some(
           ([name, { shared }]) => !shared.hasServer(usesOnlySecondaries(uses, name)),
         );
         const leftOpen = operations.open();
         const ending = operations
-          .end(abort ? (reason ?? new Error('The job was cut off.')) : undefined)
+          .end(cutOffBy)
           ?.catch((error) => log.warn('a MongoDB cleanup failed', { error: messageOf(error) }));
         if (ending) await waitAtMost(realClock, CLEANUP_MILLIS, () => ending);
-        return { ...measured, unreachable, leftOpen, ...(scans && { scans: await scans.name() }) };
+        const mayHideUse = usesUnknownClient || unknownDrivers().length > 0;
+        return { ...measured, mayHideUse, unreachable, leftOpen, ...(scans && { scans: await scans.name() }) };
       },
     };
   };

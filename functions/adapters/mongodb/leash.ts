@@ -23,7 +23,12 @@ export interface Leash extends CommandListener {
   /** `database` is its name in `queues.yml`. A command that needs no wait is sent before this returns. */
   hold(database: string, command: HeldCommand): Promise<Reply>;
   /** Later commands are left alone. */
-  finish(): Pick<DatabaseReport, 'heavy' | 'slotWaitMillis'>;
+  finish(ending: Ending): Pick<DatabaseReport, 'heavy' | 'slotWaitMillis'>;
+}
+
+interface Ending {
+  cutOffBy?: Error;
+  hasFailed?: boolean;
 }
 
 /** A search, and each `getMore` of its cursor. */
@@ -51,8 +56,16 @@ const OUT_OF_TIME = [50, 202, 262, 407];
 /** What the server may make of it when it stops JavaScript, as in `$where`. Before the leash has run out, they mean something else. */
 const SCRIPT_STOPPED = [1, 11601];
 
-/** Call it once in a process, and its result once for each job. `scans` never rejects. */
-export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>): (guard: Guard) => Leash {
+const DROPPED = 'The job ended before this command had a slot, so it was not sent.';
+
+/**
+ * Call it once in a process, and its result once for each job. `scans` never rejects. `onInterrupt` is called before the
+ * code of a job that has ended learns that a command was dropped.
+ */
+export function createLeashes(
+  scans: (command: HeldCommand) => Promise<boolean>,
+  onInterrupt: (reason: Error) => void,
+): (guard: Guard) => Leash {
   const past = createPast();
   const writeWaits = createWriteWaits();
   const plans = createRecent<Plan | Promise<Plan>>();
@@ -83,7 +96,7 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
     /** The unleashed commands under way, each with the call that counts it. */
     const running = new Set<() => void>();
     let refusal: Error | undefined;
-    let hasEnded = false;
+    let ending: Ending | undefined;
     let hasHeld = false;
 
     function refuse(reason: Error): never {
@@ -101,10 +114,19 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
 
     async function takeSlot(wanted: HeavyCommand, command: HeldCommand): Promise<() => void> {
       const request = { ...wanted, mayWait: transactions.size === 0, connections: command.connections() };
-      const release = hasEnded ? () => {} : await heavy.takeSlot(request, command).catch(refuse);
-      if (!refusal) return release;
+      const release = ending ? () => {} : await heavy.takeSlot(request, command).catch(refuse);
+      const reason = refusal ?? whyDropped(wanted);
+      if (!reason) return release;
       release();
-      return refuse(refusal);
+      throw errorFor(reason);
+    }
+
+    /** Without slots, all that a job left waiting would go at once. Only a write that no retry would make up for is sent. */
+    function whyDropped({ signal }: HeavyCommand): Error | undefined {
+      if (!ending || (signal.endsWith(':write') && !ending.hasFailed && !ending.cutOffBy)) return undefined;
+      const reason = ending.cutOffBy ?? new Error(DROPPED);
+      onInterrupt(reason);
+      return reason;
     }
 
     /** Gives nothing if the command must be sent again. */
@@ -115,7 +137,7 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
       } catch (error) {
         if (codeOf(error) === KILLED_FOR_COST)
           heavy.count({ signal: work.signal, shape: work.shape(), why: 'killed' }, command.millis(), true);
-        const isScriptStopped = SCRIPT_STOPPED.includes(codeOf(error)) && command.millis() >= leashMillis && !hasEnded;
+        const isScriptStopped = SCRIPT_STOPPED.includes(codeOf(error)) && command.millis() >= leashMillis && !ending;
         if (!OUT_OF_TIME.includes(codeOf(error)) && !isScriptStopped) throw error;
         work.why = 'stopped';
         return undefined;
@@ -192,7 +214,7 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
       const why = work?.why ?? (past.isHeavy(owner, shape, Date.now()) ? 'known' : undefined);
       const release = why && !onlyObserves ? await takeSlot({ signal, shape, why }, command) : undefined;
       // Commands that begin a transaction side by side need only one slot.
-      if (transactions.has(session) || hasEnded) release?.();
+      if (transactions.has(session) || ending) release?.();
       else transactions.set(session, { shape, release });
     }
 
@@ -245,7 +267,7 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
       async hold(database, command) {
         const { name, document, session } = command;
         hasHeld = true;
-        if (hasEnded || SETS_UP.test(name)) return command.send();
+        if (ending || SETS_UP.test(name)) return command.send();
         if (refusal && !CLEANUP.test(name)) refuse(refusal);
         if (session && ENDS_TRANSACTION.test(name)) return command.send().finally(() => endTransaction(session));
         if (name === 'getMore') return getMore(command);
@@ -256,15 +278,15 @@ export function createLeashes(scans: (command: HeldCommand) => Promise<boolean>)
       },
       // The commands of an unknown driver cannot wait for the answer, but the guard learns from them what the job uses.
       started({ database, name, document }) {
-        const access = hasHeld || hasEnded || SETS_UP.test(name) ? undefined : accessOf(name, document);
+        const access = hasHeld || ending || SETS_UP.test(name) ? undefined : accessOf(name, document);
         const isForSecondary = /^secondary/.test(document.$readPreference?.mode);
         if (access) announce(signalFor(database, access, isForSecondary))?.catch(() => {});
       },
       ended(command, millis, reply) {
         if (reply) writeWaits.note(signalOf(command.database, 'write'), command, reply, millis, Date.now());
       },
-      finish() {
-        hasEnded = true;
+      finish(how) {
+        ending = how;
         for (const count of running) count();
         for (const session of transactions.keys()) endTransaction(session);
         return heavy.finish();

@@ -106,7 +106,7 @@ async function runCall(parts: JobParts, lifetime: Lifetime, task: Task, watchers
   const wasCutOff = isStopped();
   const durationMillis = clock.now() - startedAt;
 
-  const finishing = databaseUse?.finish({ abort: wasCutOff, reason: stopReason });
+  const finishing = databaseUse?.finish({ abort: wasCutOff, reason: stopReason, hasFailed: 'error' in result });
   const runsOn = wasCutOff && !(await waitAtMost(clock, GRACE_MILLIS, () => ended.then(() => true)));
   const use = await finishing;
   const runsOnUntil = runsOn ? lifetime.abandon(first.job.queue) : undefined;

@@ -16,6 +16,7 @@ export const braking: Feature = {
       admit: brakeStep(parts, knownUses, inFlightLimit),
       async run(task, next) {
         const ran = await next();
+        if (ran.database?.mayHideUse) task.used = new Set([...task.settings.uses, ...(task.used ?? [])]);
         if (task.settings.learnsUses) knownUses.note(task.delivery.header.queue, task.used ?? []);
         if (ran.result.kind === 'failed') ran.result.outage ??= await excuseFor(parts, task, ran);
         return ran;

@@ -5,12 +5,17 @@ export type Fields = Record<string, unknown>;
 /** What stands in the place of a value. */
 export const HIDDEN = '?';
 
-/** Undefined for a value, such as an array, a date or an ObjectId. The driver passes on a sort as a Map. */
+/**
+ * Whatever the driver would send as a document: a plain object, an instance of a class, a Map, or what `toBSON` gives.
+ * Undefined for a value, such as an array, a date or an ObjectId.
+ */
 export function fieldsOf(value: unknown): Fields | undefined {
-  if (value instanceof Map) return Object.fromEntries(value);
-  if (typeof value !== 'object' || value === null) return undefined;
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === null || prototype === Object.prototype ? (value as Fields) : undefined;
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
+  const { toBSON } = value as Fields;
+  const sent = typeof toBSON === 'function' ? toBSON.call(value) : value;
+  const kind = Object.prototype.toString.call(sent);
+  if (kind === '[object Map]') return Object.fromEntries(sent);
+  return kind === '[object Object]' && !sent._bsontype ? sent : undefined;
 }
 
 export function entriesOf(value: unknown): [string, unknown][] {

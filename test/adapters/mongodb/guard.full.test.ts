@@ -41,6 +41,7 @@ async function run(
     timeout = '30s',
     isTableDown = false,
     takenSlots = 0,
+    signal = 'main:read',
     slots = undefined,
     pressure = 0,
     clock = realClock,
@@ -77,7 +78,7 @@ async function run(
     ),
   };
   if (slots) await publishLimits(parts, { 'main:read': { slots } });
-  const others = createSharedSlots(parts, 'main:read', async () => takenSlots);
+  const others = createSharedSlots(parts, signal, async () => takenSlots);
   const taken = [];
   while (taken.length < takenSlots)
     taken.push(await others.ask({ key: randomUUID(), waiter: { queue: 'other', bucket: 'work' } }));
@@ -104,6 +105,19 @@ test("the leash grows with the database's delay", async () => {
   for (const pressure of [0, 0.2]) expect(await run((items) => items.findOne({ n: 0 }), { pressure })).toBe('done');
   const [atRest, delayed] = leashes.filter(Boolean);
   expect(delayed).toBe(2 * atRest);
+});
+
+test('a job that outlasts its reading of the pressure keeps its leash', async () => {
+  const leashes = watchLeashes();
+  let skipped = 0;
+  const clock = { ...realClock, now: () => realClock.now() + skipped };
+  const work = async (items) => {
+    await items.findOne({ n: 0 });
+    skipped = 61_000;
+    await items.findOne({ m: 0 });
+  };
+  expect(await run(work, { clock, pressure: 0.2, timeout: '90s' })).toBe('done');
+  expect(leashes.filter(Boolean)).toEqual([40, 40]);
 });
 
 test('a slot that steering has added is used', async () => {
@@ -155,7 +169,13 @@ test("a wait that the caller's signal ends costs no attempt, if the job fails fo
   expect(await run((items) => read(items).catch(() => {}), { takenSlots: 2 })).toBe('done');
 });
 
-test('a job that fails for another reason while a command waits has used its attempt', async () => {
+test('a job that fails for another reason while a command waits has used its attempt, and the command is not sent', async () => {
   const fail = () => realClock.sleep(500).then(() => Promise.reject(new Error('bug')));
-  expect(await run((items) => Promise.all([items.findOne(SLOW), fail()]), { takenSlots: 2 })).toBe('dead');
+  let write;
+  const work = (items) => {
+    write = items.updateMany({ n: { $exists: false } }, { $set: { late: true } });
+    return Promise.all([write, fail()]);
+  };
+  expect(await run(work, { takenSlots: 2, signal: 'main:write' })).toBe('dead');
+  await expect(write).rejects.toThrow(/was not sent/);
 });

@@ -202,4 +202,25 @@ export function leashContract(newRig) {
     expect([report.databaseMillis, await stuck.ended]).toEqual([0, Array(6).fill('timed out')]);
     expect(await stored.countDocuments({ n: 0 })).toBe(3);
   });
+
+  test.each([
+    ['fails drops its waiting reads and writes', true, 0],
+    ['succeeds drops its waiting reads, but no write', false, 3],
+  ])('a job that %s', async (_, hasFailed, written) => {
+    const { start, stored } = await newRig();
+    const guard = guardOf();
+    guard.close();
+    const { ended, finish } = start(
+      (items) => Promise.allSettled([items.findOne(slowAt()), items.updateMany({ n: 0 }, { $inc: { n: 1 } })]),
+      guard,
+    );
+    await guard.untilAsked(2);
+    await finish({ abort: false, hasFailed });
+    const [read, write] = await ended;
+    expect(read.reason.message).toMatch(/ended before this command had a slot/);
+    expect([write.status, await stored.countDocuments({ n: 1 })]).toEqual([
+      hasFailed ? 'rejected' : 'fulfilled',
+      written,
+    ]);
+  });
 }

@@ -297,7 +297,9 @@ describe('job.mongo()', () => {
       value: [{}, {}],
       whys: [],
       databaseMeasured: false,
+      mayHideUse: true,
     });
+    expect(await run((items) => items.findOne({ _id: 1 }))).toMatchObject({ mayHideUse: false });
     expect(log.warn).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/not protected/), expect.anything());
   });
 });

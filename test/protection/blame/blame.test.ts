@@ -21,7 +21,16 @@ const times = (count, command) => Array.from({ length: count }, () => command);
 const waiting = (count, queue, more = {}) => times(count, { queue, bucket: 'work', ...more });
 const habitOf = (queue, nature) => ({ habits: new Map([[queue, { nature }]]) });
 const culprits = (queues, more = {}) =>
-  blame({ database, queues, line: [], slots: { slots: 2 }, pressure: 0, habits: new Map(), ...more });
+  blame({
+    database,
+    queues,
+    line: [],
+    slots: { slots: 2 },
+    signal: 'main:read',
+    pressure: 0,
+    habits: new Map(),
+    ...more,
+  });
 const blamed = (queues, more?) => culprits(queues, more).map(({ queue, tenant }) => (tenant ? [queue, tenant] : queue));
 
 describe('with the leash', () => {
@@ -38,7 +47,7 @@ describe('with the leash', () => {
     expect(culprits(queues, { line: [...line, ...waiting(3, 'report'), ...waiting(20, 'victim')] })).toMatchObject([
       {
         queue: 'export',
-        evidence: { heavyCommands: 6, commandMillis: 140, atOnce: 45, slots: 2 },
+        evidence: { heavyCommands: 6, commandMillis: 140, atOnce: 45, slots: 2, signal: 'main:read' },
         reason:
           '6 of its commands on main took 140 ms each, and 43 consumers waited for 2 slots. A tiny read took 2 ms.',
       },

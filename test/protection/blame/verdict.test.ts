@@ -10,7 +10,7 @@ import { deploymentOf, MAIN } from '../../support/deployment.js';
 const deployment = deploymentOf(`${MAIN}quarantine: slow
 buckets: { slow: {}, work: { queues: [{ name: export, timeout: 5m, retries: 2 }, report] } }`);
 const routes = createRoutes(deployment);
-const evidence = { jobs: 10, heavyCommands: 10, atOnce: 8, slots: 2 };
+const evidence = { jobs: 10, heavyCommands: 10, atOnce: 8, slots: 2, signal: 'main:read' };
 const standing = (...verdicts) =>
   withVerdicts(
     overridesInForce([], deployment, 0),
@@ -66,6 +66,11 @@ test('nothing is proved in an overload', () => {
 
 test('a verdict ends when the database proves to have room for far more than piled up', () => {
   expect([31, 32].map((slots) => secondsToRelease(() => scans(600), {}, { slots }))).toEqual([undefined, 0]);
+});
+
+test('room for reads does not end the verdict on a write', () => {
+  const onWrites = { evidence: { ...evidence, signal: 'main:write' } };
+  expect(secondsToRelease(() => scans(600), onWrites, { slots: 64 })).toBeUndefined();
 });
 
 test('a new job goes straight to quarantine with its own settings, and takes its turn there by name', () => {

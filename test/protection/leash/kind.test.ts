@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm';
 import { BSONRegExp, ObjectId } from 'mongodb';
 import { expect, test } from 'vitest';
 import { leashed, mayBeLeashed, shapeOfCommand } from '../../../functions/protection/leash/kind.js';
@@ -36,6 +37,27 @@ test('only a read that can be repeated whole is leashed', () => {
       mayBeLeashed(name, {}, false),
     ),
   ]).not.toContain(true);
+});
+
+class Merge {
+  $merge = { into: 'b' };
+}
+
+test.each([
+  ['an instance of a class', new Merge()],
+  ['a Map', new Map([['$out', 'b']])],
+  ['an object of another realm', runInNewContext("({ $out: 'b' })")],
+  ['what toBSON gives', { toBSON: () => ({ $out: 'b' }) }],
+])('a stage that writes is not leashed if it is %s', (_, stage) => {
+  expect(mayBeLeashed('aggregate', { pipeline: [stage] }, false)).toBe(false);
+});
+
+test('a filter that is an instance of a class has the shape of a plain one', () => {
+  class Filter {
+    owner = new ObjectId();
+    day = { $gt: new Date() };
+  }
+  expect(shapeOf({ find: 'a', filter: new Filter() })).toBe('app.a.find({ owner: ?, day: { $gt: ? } })');
 });
 
 test('the first batch grows only where the caller cannot tell', () => {
