@@ -141,6 +141,14 @@ test.each([false, true])('waiting costs no attempt; the handler swallows errors:
   expect([outcomes().toSorted(), world.dead()]).toEqual([[...Array(5).fill('done'), ...Array(3).fill('slot')], []]);
 });
 
+test('a tracked job that is handed back is not shown as running, though its handler swallowed the error', async () => {
+  const { world, clock, start, outcomes } = deploy({ bucket: 'timeout: 10s, track: true', swallows: true });
+  await start(2, [9000]);
+  const { id } = await world.enqueue('job', [1000]);
+  await clock.run(6);
+  expect([outcomes(), (await world.newProducer().get(id)).state]).toEqual([['slot'], 'waiting']);
+});
+
 test('a job that is too long for its timeout is not excused by the taking of free slots', async () => {
   const { world, clock, start, outcomes } = deploy({ bucket: 'timeout: 5s' });
   await start(1, Array(200).fill([25, 'pause']).flat());

@@ -80,8 +80,11 @@ describe('a result', () => {
   });
 });
 
-test('progress that JSON would change is refused', async () => {
-  const { client, clock } = tenantWorld((_, job) => job.progress({ seen: new Set([1]) }));
+test.each([
+  ['awaited', (_, job) => job.progress({ seen: new Set([1]) })],
+  ['not awaited', (_, job) => void job.progress(0 / 0)],
+])('progress that JSON would change fails its job, if it is %s', async (_, handle) => {
+  const { client, clock } = tenantWorld(handle);
   await client.enqueue('tracked', {}, { id: 'x' });
   await clock.run(5);
   expect((await client.get('x')).error).toContain('job.progress cannot store this value');

@@ -3,7 +3,7 @@
  *
  * - A read goes out on a leash, a short `maxTimeMS`. If the server stops it, it is sent again, unleashed, in a slot.
  * - What cannot be sent twice is judged by its plan and its past, and waits for a slot before it is sent.
- * - A transaction waits only before its first command, and keeps that slot to its end.
+ * - A transaction counts as a write. It waits only before its first command, and keeps that slot to its end.
  */
 import type { ClientSession } from 'mongodb';
 import { KILLED_FOR_COST } from '../../kernel/delivery/retry.js';
@@ -14,22 +14,20 @@ import { accessOf, leashed, mayBeLeashed, riskySearchesOf, shapeOfAll } from '..
 import { createPast, createRecent, isSuspect, type Plan, staysHeavy } from '../../protection/leash/past.js';
 import { createWriteWaits } from '../../protection/leash/write-waits.js';
 import type { CommandListener } from './commands.js';
+import { createGate, type Ending } from './gate.js';
 import { createHeavyCommands } from './heavy-commands.js';
 import type { HeldCommand, Reply } from './held-command.js';
 import { openCursorOf } from './internals.js';
-import { CLEANUP, ENDS_TRANSACTION, errorFor, SETS_UP } from './interrupt.js';
+import { CLEANUP, ENDS_TRANSACTION, SETS_UP } from './interrupt.js';
 
 export interface Leash extends CommandListener {
   /** `database` is its name in `queues.yml`. A command that needs no wait is sent before this returns. */
   hold(database: string, command: HeldCommand): Promise<Reply>;
-  /** Later commands are left alone. */
+  /** Later commands are left alone, unless one has been refused. */
   finish(ending: Ending): Pick<DatabaseReport, 'heavy' | 'slotWaitMillis'>;
 }
 
-interface Ending {
-  cutOffBy?: Error;
-  hasFailed?: boolean;
-}
+type Access = 'read' | 'write';
 
 /** A search, and each `getMore` of its cursor. */
 interface Work {
@@ -56,12 +54,7 @@ const OUT_OF_TIME = [50, 202, 262, 407];
 /** What the server may make of it when it stops JavaScript, as in `$where`. Before the leash has run out, they mean something else. */
 const SCRIPT_STOPPED = [1, 11601];
 
-const DROPPED = 'The job ended before this command had a slot, so it was not sent.';
-
-/**
- * Call it once in a process, and its result once for each job. `scans` never rejects. `onInterrupt` is called before the
- * code of a job that has ended learns that a command was dropped.
- */
+/** Call it once in a process, and its result once for each job. `scans` never rejects. */
 export function createLeashes(
   scans: (command: HeldCommand) => Promise<boolean>,
   onInterrupt: (reason: Error) => void,
@@ -90,44 +83,15 @@ export function createLeashes(
   return (guard) => {
     const { owner, onlyObserves } = guard;
     const heavy = createHeavyCommands(guard);
-    const announced = new Map<Signal, Promise<unknown> | undefined>();
+    const gate = createGate(guard, heavy, onInterrupt);
     const cursors = new Map<string, Work>();
     const transactions = new Map<ClientSession, Transaction>();
     /** The unleashed commands under way, each with the call that counts it. */
     const running = new Set<() => void>();
-    let refusal: Error | undefined;
-    let ending: Ending | undefined;
     let hasHeld = false;
 
-    function refuse(reason: Error): never {
-      refusal ??= reason;
-      throw errorFor(reason);
-    }
-
-    function announce(signal: Signal): Promise<unknown> | undefined {
-      if (!announced.has(signal)) {
-        const answer = guard.announce(signal)?.then(() => announced.set(signal, undefined), refuse);
-        announced.set(signal, answer);
-      }
-      return announced.get(signal);
-    }
-
-    async function takeSlot(wanted: HeavyCommand, command: HeldCommand): Promise<() => void> {
-      const request = { ...wanted, mayWait: transactions.size === 0, connections: command.connections() };
-      const release = ending ? () => {} : await heavy.takeSlot(request, command).catch(refuse);
-      const reason = refusal ?? whyDropped(wanted);
-      if (!reason) return release;
-      release();
-      throw errorFor(reason);
-    }
-
-    /** Without slots, all that a job left waiting would go at once. Only a write that no retry would make up for is sent. */
-    function whyDropped({ signal }: HeavyCommand): Error | undefined {
-      if (!ending || (signal.endsWith(':write') && !ending.hasFailed && !ending.cutOffBy)) return undefined;
-      const reason = ending.cutOffBy ?? new Error(DROPPED);
-      onInterrupt(reason);
-      return reason;
-    }
+    const takeSlot = (wanted: HeavyCommand, command: HeldCommand): Promise<() => void> =>
+      gate.takeSlot({ ...wanted, mayWait: transactions.size === 0, connections: command.connections() }, command);
 
     /** Gives nothing if the command must be sent again. */
     async function tryOnLeash(work: Work, command: HeldCommand, leashMillis: number): Promise<Reply | undefined> {
@@ -137,7 +101,8 @@ export function createLeashes(
       } catch (error) {
         if (codeOf(error) === KILLED_FOR_COST)
           heavy.count({ signal: work.signal, shape: work.shape(), why: 'killed' }, command.millis(), true);
-        const isScriptStopped = SCRIPT_STOPPED.includes(codeOf(error)) && command.millis() >= leashMillis && !ending;
+        const isScriptStopped =
+          SCRIPT_STOPPED.includes(codeOf(error)) && command.millis() >= leashMillis && !gate.hasEnded();
         if (!OUT_OF_TIME.includes(codeOf(error)) && !isScriptStopped) throw error;
         work.why = 'stopped';
         return undefined;
@@ -214,7 +179,7 @@ export function createLeashes(
       const why = work?.why ?? (past.isHeavy(owner, shape, Date.now()) ? 'known' : undefined);
       const release = why && !onlyObserves ? await takeSlot({ signal, shape, why }, command) : undefined;
       // Commands that begin a transaction side by side need only one slot.
-      if (transactions.has(session) || ending) release?.();
+      if (transactions.has(session) || gate.hasEnded()) release?.();
       else transactions.set(session, { shape, release });
     }
 
@@ -237,14 +202,16 @@ export function createLeashes(
       return sendUnleashed(work, command, leashMillis);
     }
 
-    async function search(signal: Signal, command: HeldCommand): Promise<Reply> {
-      const announcing = announce(signal);
+    async function search(database: string, access: Access, command: HeldCommand): Promise<Reply> {
+      const used = signalFor(database, access, command.isForSecondary);
+      const announcing = gate.announce(used);
       if (announcing) await announcing;
+      const session = command.session?.inTransaction() ? command.session : undefined;
+      const signal = session ? signalOf(database, 'write') : used;
       const leashMillis = guard.leashMillis(signal);
       if (leashMillis === undefined) return command.send();
 
       const now = Date.now();
-      const session = command.session?.inTransaction() ? command.session : undefined;
       const work = workOf(signal, command);
       const mayBeKnown = work && remembered.get(owner, now);
       if (mayBeKnown && past.isHeavy(owner, work.shape(), now)) work.why = 'known';
@@ -267,26 +234,28 @@ export function createLeashes(
       async hold(database, command) {
         const { name, document, session } = command;
         hasHeld = true;
-        if (ending || SETS_UP.test(name)) return command.send();
-        if (refusal && !CLEANUP.test(name)) refuse(refusal);
+        if (SETS_UP.test(name)) return command.send();
+        if (!CLEANUP.test(name)) gate.check();
+        if (gate.hasEnded()) return command.send();
+        // The driver sends no abort for a transaction whose first command was never sent.
+        for (const one of transactions.keys()) if (!one.inTransaction()) endTransaction(one);
         if (session && ENDS_TRANSACTION.test(name)) return command.send().finally(() => endTransaction(session));
         if (name === 'getMore') return getMore(command);
         if (name === 'killCursors') for (const id of document.cursors ?? []) cursors.delete(String(id));
         const access = accessOf(name, document);
-        if (!access) return command.send();
-        return search(signalFor(database, access, command.isForSecondary), command);
+        return access ? search(database, access, command) : command.send();
       },
       // The commands of an unknown driver cannot wait for the answer, but the guard learns from them what the job uses.
       started({ database, name, document }) {
-        const access = hasHeld || ending || SETS_UP.test(name) ? undefined : accessOf(name, document);
+        const access = hasHeld || gate.hasEnded() || SETS_UP.test(name) ? undefined : accessOf(name, document);
         const isForSecondary = /^secondary/.test(document.$readPreference?.mode);
-        if (access) announce(signalFor(database, access, isForSecondary))?.catch(() => {});
+        if (access) gate.announce(signalFor(database, access, isForSecondary))?.catch(() => {});
       },
       ended(command, millis, reply) {
         if (reply) writeWaits.note(signalOf(command.database, 'write'), command, reply, millis, Date.now());
       },
-      finish(how) {
-        ending = how;
+      finish(ending) {
+        gate.end(ending);
         for (const count of running) count();
         for (const session of transactions.keys()) endTransaction(session);
         return heavy.finish();
@@ -302,7 +271,7 @@ function workOf(signal: Signal, opener: HeldCommand): Work | undefined {
   return searches.length === 0 ? undefined : { signal, opener, shape: () => (shape ??= shapeOfAll(searches)) };
 }
 
-function signalFor(database: string, access: 'read' | 'write', isForSecondary: boolean): Signal {
+function signalFor(database: string, access: Access, isForSecondary: boolean): Signal {
   return signalOf(database, access === 'read' && isForSecondary ? 'secondary' : access);
 }
 

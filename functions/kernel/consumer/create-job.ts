@@ -85,10 +85,13 @@ export function createJob(
     get: (jobId, options) => followUps().get(jobId, options),
     result: (jobId, options) => followUps().result(jobId, { signal, ...options }),
     cancel: (jobId, options) => looseEnds.track(followUps().cancel(jobId, options)),
-    async progress(value) {
+    progress(value) {
       const progress = keptAsJson('progress', value);
-      if ('problem' in progress) throw new TypeError(`job.progress cannot store this value: ${progress.problem}.`);
-      await watch?.report(progress.value);
+      if ('problem' in progress)
+        return looseEnds.track(
+          Promise.reject(new TypeError(`job.progress cannot store this value: ${progress.problem}.`)),
+        );
+      return watch?.report(progress.value) ?? Promise.resolve();
     },
     checkpoint: resuming?.checkpoint,
     save(value) {

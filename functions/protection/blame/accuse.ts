@@ -94,8 +94,8 @@ export function createAccuse(parts: AccuseParts): Accuse {
     return verdictOn(withVerdicts(overrides, await verdicts.get()).verdicts, header.queue, header.tenant);
   }
 
-  const pressureOn = ({ readings, settings }: Task, { name }: Database): number => {
-    const signals = settings.uses.filter((signal) => splitSignal(signal).resource === name);
+  const pressureOn = ({ readings, settings, used = new Set() }: Task, { name }: Database): number => {
+    const signals = [...settings.uses, ...used].filter((signal) => splitSignal(signal).resource === name);
     return Math.max(0, ...signals.map((signal) => currentPressure(readings, signal, clock.now())));
   };
 

@@ -38,7 +38,7 @@ export function leashMillisAt(pressure: number, { thresholds }: Database): numbe
 
 export interface RunGuard {
   guard: Guard;
-  /** Gives back what the run still has or waits for. */
+  /** Ends the run's waits and timers. */
   end(): void;
 }
 
@@ -104,7 +104,12 @@ export function createGuard(
         countHeld: () => time(signal, 'heldMillis'),
         grant(giveBack) {
           stopWaiting();
-          resolve(goOn(signal, waits.hold(), giveBack));
+          const stopTiming = goOn(signal, waits.hold());
+          // A command may outlast its run, and keeps its slot for as long.
+          resolve(() => {
+            stopTiming();
+            giveBack();
+          });
         },
       });
     });
@@ -132,8 +137,7 @@ export function createGuard(
   return {
     guard,
     end() {
-      // The waits come last in the set. They go first, or a slot that is given back could be granted to one of them.
-      for (const call of [...open].reverse()) call();
+      for (const call of open) call();
       task.slotDelayMillis = waits.delayMillis();
     },
   };

@@ -81,6 +81,10 @@ export function createPool({ clock, log }: Uses<'clock' | 'log'>, shared: Shared
     if (slot.shared) track(slot.shared.free());
   }
 
+  function dropIdle(): void {
+    for (const slot of slots) if (!slot.isBusy && requests.length === 0) drop(slot);
+  }
+
   function putDown(slot: Slot): void {
     slot.isBusy = false;
     slot.cancelIdle = clock.after(IDLE_MILLIS, () => requests.length === 0 && drop(slot));
@@ -102,7 +106,7 @@ export function createPool({ clock, log }: Uses<'clock' | 'log'>, shared: Shared
   async function getAnother(first: Request): Promise<void> {
     const answer = isDown()
       ? undefined
-      : await fromTable(shared.ask(first), (late) => track('free' in late ? late.free() : Promise.resolve()));
+      : await fromTable(shared.ask(first), (late) => track('free' in late ? late.free() : shared.leaveLine()));
     const taken = answer && 'free' in answer ? answer : undefined;
     if (taken) track(shared.leaveLine());
     if (taken || (!answer && slots.size === 0)) {
@@ -141,8 +145,14 @@ export function createPool({ clock, log }: Uses<'clock' | 'log'>, shared: Shared
       };
     },
     async close() {
-      for (const slot of slots) if (!slot.isBusy && requests.length === 0) drop(slot);
-      if (underWay.size > 0 && !isDown()) await waitAtMost(clock, CLOSING_MILLIS, () => Promise.all(underWay));
+      dropIdle();
+      if (underWay.size === 0 || isDown()) return;
+      await waitAtMost(clock, CLOSING_MILLIS, async () => {
+        await Promise.all(underWay);
+        // A call that was under way may have won a slot that nobody wants any more.
+        dropIdle();
+        await Promise.all(underWay);
+      });
     },
   };
 }

@@ -15,7 +15,9 @@ export function fieldsOf(value: unknown): Fields | undefined {
   const sent = typeof toBSON === 'function' ? toBSON.call(value) : value;
   const kind = Object.prototype.toString.call(sent);
   if (kind === '[object Map]') return Object.fromEntries(sent);
-  return kind === '[object Object]' && !sent._bsontype ? sent : undefined;
+  if (kind !== '[object Object]' || sent._bsontype) return undefined;
+  // What an instance inherits, such as a getter, is not sent.
+  return Object.getPrototypeOf(sent) === Object.prototype ? sent : { ...sent };
 }
 
 export function entriesOf(value: unknown): [string, unknown][] {

@@ -1,7 +1,7 @@
 /** The real consumer, with its guard and slots, on a real server. */
 import { randomUUID } from 'node:crypto';
 import { MongoClient } from 'mongodb';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createMongoDatabases } from '../../../functions/adapters/mongodb/jobs.js';
 import { realClock } from '../../../functions/adapters/system.js';
 import { defineJob } from '../../../functions/client/index.js';
@@ -45,7 +45,7 @@ async function run(
     slots = undefined,
     pressure = 0,
     clock = realClock,
-    onTableCall = (_partition) => {},
+    onTableCall = (_partition, _name) => {},
   },
 ) {
   const deployment = deploymentOf(`${MAIN}buckets: {work: {retries: 0, timeout: ${timeout}, queues: [job]}}`);
@@ -60,8 +60,8 @@ async function run(
     newId: randomUUID,
     queues: createQueueStore({ clock, visibilitySeconds: () => 900 }),
     metrics: { put: async () => {}, get: async (queries) => queries.map(() => [{ at: clock.now(), value: pressure }]) },
-    table: wrapCalls(createTableStore(), (call) => (partition, ...rest) => {
-      onTableCall(partition);
+    table: wrapCalls(createTableStore(), (call, name) => (partition, ...rest) => {
+      onTableCall(partition, name);
       return isTableDown && /^(leash|learnt)/.test(partition)
         ? Promise.reject(new Error('down'))
         : call(partition, ...rest);
@@ -146,6 +146,23 @@ test('a consumer keeps its slot from one heavy command to the next', async () =>
   expect(leashes).toEqual([expect.any(Number), undefined, undefined]);
   expect(callsAfter[0]).toBeGreaterThan(0);
   expect(callsAfter[1]).toBe(callsAfter[0]);
+});
+
+test('a command that outlasts its job keeps its slot until it ends', async () => {
+  const events = [];
+  const onTableCall = (partition, name) => partition === 'leash#main:read' && name === 'remove' && events.push('freed');
+  let read;
+  const work = (items) => {
+    read = items.findOne({ $where: 'sleep(2000) || true' }).then(() => events.push('read'));
+    return new Promise((resolve) => {
+      const isUnleashed = ({ command }) => command.find && !command.maxTimeMS && resolve(undefined);
+      client.on('commandStarted', isUnleashed);
+      onTestFinished(() => void client.off('commandStarted', isUnleashed));
+    });
+  };
+  expect([await run(work, { onTableCall }), events]).toEqual(['done', []]);
+  await read;
+  await vi.waitFor(() => expect(events).toEqual(['read', 'freed']), 20_000);
 });
 
 test('with the table down, heavy commands go on, one at a time', async () => {

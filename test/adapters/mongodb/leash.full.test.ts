@@ -227,6 +227,40 @@ describe('job.mongo()', () => {
     expect(await stored.countDocuments()).toBe(3);
   });
 
+  test("a refusal outlasts the job's end", async () => {
+    const { start } = await newRig();
+    const { ended, finish } = start(
+      async (items) => {
+        await items.findOne({ n: 0 }).catch(() => {});
+        await finish({ abort: false, hasFailed: true });
+        await items.findOne({ _id: 1 });
+      },
+      guardOf({ announce: () => Promise.reject(new Error('held')) }),
+    );
+    await expect(ended).rejects.toThrow('held');
+  });
+
+  test('a transaction that begins with a read waits as a write, and is forgotten if it gives up unsent', async () => {
+    const { run } = await newRig();
+    const transact = (items, client, options) =>
+      client.withSession(async (session) => {
+        session.startTransaction();
+        await items.findOne({ n: 0 }, { session, ...options });
+        await session.commitTransaction();
+      });
+    const guard = guardOf();
+    const open = guard.close();
+    await run(async (items, client) => {
+      await transact(items, client, { signal: AbortSignal.timeout(2000) }).catch(() => {});
+      open();
+      await items.findOne(slowAt());
+    }, guard);
+    expect(guard.asked).toMatchObject([
+      { signal: 'main:write', mayWait: true },
+      { signal: 'main:read', mayWait: true },
+    ]);
+  });
+
   test('a queue that opts out is only announced, and observe mode only reports', async () => {
     const { run } = await newRig();
     const work = async (items) => {

@@ -56,6 +56,9 @@ test('a filter that is an instance of a class has the shape of a plain one', () 
   class Filter {
     owner = new ObjectId();
     day = { $gt: new Date() };
+    get _id() {
+      return 1;
+    }
   }
   expect(shapeOf({ find: 'a', filter: new Filter() })).toBe('app.a.find({ owner: ?, day: { $gt: ? } })');
 });
