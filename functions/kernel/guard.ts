@@ -15,7 +15,7 @@ export interface Guard {
   /** How long a command may take now and not count as heavy. Undefined if the job's commands are left alone. */
   leashMillis(signal: Signal): number | undefined;
   /**
-   * Resolves when the command may be sent, with the call that gives its slot back, once. A job may ask for several.
+   * Resolves when the command may be sent, with the call that gives its slot back. A job may ask for several at once.
    * `ended` aborts if the command stops waiting, because its run is over, or with the reason `CALLER_GAVE_UP`.
    */
   takeSlot(request: SlotRequest, ended: AbortSignal): Promise<() => void>;

@@ -21,10 +21,15 @@ export interface Gate {
 }
 
 const DROPPED = 'The job ended before this command had a slot, so it was not sent.';
+const OUTLASTED = 'The job ended before a heavy read had.';
 
-/** `onInterrupt` is called before the code of a job that has ended learns that a command was not sent. */
+/**
+ * `onInterrupt` retires the process. It is called before the code of a job that has ended learns that a command was not
+ * sent. It is also called for a heavy read that outlasts its job and so its slot: the server ends that with its connection.
+ */
 export function createGate(guard: Guard, heavy: HeavyCommands, onInterrupt: (reason: Error) => void): Gate {
   const announced = new Map<Signal, Promise<unknown> | undefined>();
+  let readsInSlots = 0;
   let refusal: Error | undefined;
   let ending: Ending | undefined;
 
@@ -48,16 +53,27 @@ export function createGate(guard: Guard, heavy: HeavyCommands, onInterrupt: (rea
       return announced.get(signal);
     },
     async takeSlot(request, command) {
-      const release = ending ? () => {} : await heavy.takeSlot(request, command).catch(refuseAll);
+      const isLate = ending !== undefined;
+      const isRead = !request.signal.endsWith(':write');
+      const release = isLate ? () => {} : await heavy.takeSlot(request, command).catch(refuseAll);
       // All that a job has left waiting would go at once. Only a write that no retry would make up for may do so.
-      const isDropped = ending && (ending.hasFailed || !request.signal.endsWith(':write'));
-      if (!refusal && !isDropped) return release;
-      release();
-      const reason = refusal ?? ending?.cutOffBy ?? new Error(DROPPED);
-      return ending?.hasFailed ? refuseAll(reason) : failOne(reason);
+      const isDropped = ending?.hasFailed || (ending && isRead && !isLate);
+      if (refusal || isDropped) {
+        release();
+        const reason = refusal ?? ending?.cutOffBy ?? new Error(DROPPED);
+        return ending?.hasFailed ? refuseAll(reason) : failOne(reason);
+      }
+      if (!isRead) return release;
+      if (isLate) onInterrupt(new Error(OUTLASTED));
+      readsInSlots++;
+      return () => {
+        readsInSlots--;
+        release();
+      };
     },
     end(how) {
       ending = how;
+      if (readsInSlots > 0) onInterrupt(new Error(OUTLASTED));
     },
     hasEnded: () => ending !== undefined,
   };

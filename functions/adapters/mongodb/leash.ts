@@ -13,7 +13,7 @@ import type { DatabaseReport } from '../../kernel/ports.js';
 import { accessOf, leashed, mayBeLeashed, riskySearchesOf, shapeOfAll } from '../../protection/leash/kind.js';
 import { createPast, createRecent, isSuspect, type Plan, staysHeavy } from '../../protection/leash/past.js';
 import { createWriteWaits } from '../../protection/leash/write-waits.js';
-import type { CommandListener } from './commands.js';
+import { type CommandListener, OWN_COMMENT } from './commands.js';
 import { createGate, type Ending } from './gate.js';
 import { createHeavyCommands } from './heavy-commands.js';
 import type { HeldCommand, Reply } from './held-command.js';
@@ -235,7 +235,7 @@ export function createLeashes(
         const { name, document, session } = command;
         hasHeld = true;
         if (SETS_UP.test(name)) return command.send();
-        if (!CLEANUP.test(name)) gate.check();
+        if (!CLEANUP.test(name) && document.comment !== OWN_COMMENT) gate.check();
         if (gate.hasEnded()) return command.send();
         // The driver sends no abort for a transaction whose first command was never sent.
         for (const one of transactions.keys()) if (!one.inTransaction()) endTransaction(one);

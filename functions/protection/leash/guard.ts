@@ -38,7 +38,7 @@ export function leashMillisAt(pressure: number, { thresholds }: Database): numbe
 
 export interface RunGuard {
   guard: Guard;
-  /** Ends the run's waits and timers. */
+  /** Gives back what the run still has or waits for. */
   end(): void;
 }
 
@@ -104,12 +104,7 @@ export function createGuard(
         countHeld: () => time(signal, 'heldMillis'),
         grant(giveBack) {
           stopWaiting();
-          const stopTiming = goOn(signal, waits.hold());
-          // A command may outlast its run, and keeps its slot for as long.
-          resolve(() => {
-            stopTiming();
-            giveBack();
-          });
+          resolve(goOn(signal, waits.hold(), giveBack));
         },
       });
     });
@@ -137,7 +132,8 @@ export function createGuard(
   return {
     guard,
     end() {
-      for (const call of open) call();
+      // The waits come last in the set. They go first, or a slot that is given back could be granted to one of them.
+      for (const call of [...open].reverse()) call();
       task.slotDelayMillis = waits.delayMillis();
     },
   };

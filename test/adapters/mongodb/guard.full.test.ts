@@ -27,6 +27,8 @@ let client;
 beforeAll(async () => {
   server = await startMongod({ series: '8.0' });
   client = await new MongoClient(server.uri, { monitorCommands: true }).connect();
+  // Each run is a process of its own, which listens to it.
+  client.setMaxListeners(0);
   await client.db('app').collection('items').insertOne({ _id: 1 });
 });
 afterAll(async () => {
@@ -45,7 +47,8 @@ async function run(
     slots = undefined,
     pressure = 0,
     clock = realClock,
-    onTableCall = (_partition, _name) => {},
+    onTableCall = (_partition) => {},
+    onInterrupt = undefined,
   },
 ) {
   const deployment = deploymentOf(`${MAIN}buckets: {work: {retries: 0, timeout: ${timeout}, queues: [job]}}`);
@@ -60,8 +63,8 @@ async function run(
     newId: randomUUID,
     queues: createQueueStore({ clock, visibilitySeconds: () => 900 }),
     metrics: { put: async () => {}, get: async (queries) => queries.map(() => [{ at: clock.now(), value: pressure }]) },
-    table: wrapCalls(createTableStore(), (call, name) => (partition, ...rest) => {
-      onTableCall(partition, name);
+    table: wrapCalls(createTableStore(), (call) => (partition, ...rest) => {
+      onTableCall(partition);
       return isTableDown && /^(leash|learnt)/.test(partition)
         ? Promise.reject(new Error('down'))
         : call(partition, ...rest);
@@ -71,6 +74,7 @@ async function run(
       log,
       readConnectionString: async () => server.uri,
       connect: { main: () => client },
+      onInterrupt,
     }),
     lifetime: createKitLifetime(clock),
     jobs: consumerBehind(
@@ -148,21 +152,24 @@ test('a consumer keeps its slot from one heavy command to the next', async () =>
   expect(callsAfter[1]).toBe(callsAfter[0]);
 });
 
-test('a command that outlasts its job keeps its slot until it ends', async () => {
-  const events = [];
-  const onTableCall = (partition, name) => partition === 'leash#main:read' && name === 'remove' && events.push('freed');
+test('a heavy read that outlasts its job retires the process, and one that is awaited does not', async () => {
+  const onInterrupt = vi.fn();
+  await run((items) => items.findOne(SLOW), { onInterrupt });
+  expect(onInterrupt).not.toHaveBeenCalled();
+
   let read;
-  const work = (items) => {
-    read = items.findOne({ $where: 'sleep(2000) || true' }).then(() => events.push('read'));
+  const leaveRunning = (items) => {
+    read = items.findOne({ $where: 'sleep(2000) || true' });
     return new Promise((resolve) => {
       const isUnleashed = ({ command }) => command.find && !command.maxTimeMS && resolve(undefined);
       client.on('commandStarted', isUnleashed);
       onTestFinished(() => void client.off('commandStarted', isUnleashed));
     });
   };
-  expect([await run(work, { onTableCall }), events]).toEqual(['done', []]);
-  await read;
-  await vi.waitFor(() => expect(events).toEqual(['read', 'freed']), 20_000);
+  expect(await run(leaveRunning, { onInterrupt })).toBe('done');
+  expect(onInterrupt).toHaveBeenCalledOnce();
+  // Another job may be waiting for it.
+  expect(await read).toMatchObject({ _id: 1 });
 });
 
 test('with the table down, heavy commands go on, one at a time', async () => {

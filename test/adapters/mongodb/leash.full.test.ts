@@ -13,7 +13,7 @@ import { startMongod } from '../../../functions/local/mongod.js';
 import { APPS, withDriver } from '../../support/app-clients.js';
 import { deploymentOf, MAIN } from '../../support/deployment.js';
 import { command, directly, FAIL_POINTS, hostOf, proxyTo, untilPrimary } from '../../support/mongo.js';
-import { guardOf, LEASH, leashContract, leashRig, slowAt } from './leash.contract.js';
+import { guardOf, LEASH, leashContract, leashRig, SOON, slowAt } from './leash.contract.js';
 
 /** The driver's own method, from before any command is held. */
 const unheld = createRequire(import.meta.url)('mongodb/lib/sdam/server.js').Server.prototype.command;
@@ -225,6 +225,15 @@ describe('job.mongo()', () => {
     }, guardOf({ announce }));
     expect(ran).toMatchObject({ error: { message: 'held' }, calls: ['insert'] });
     expect(await stored.countDocuments()).toBe(3);
+  });
+
+  test('a read that is still on its leash when its job succeeds gets its answer', async () => {
+    const { start, stored } = await newRig();
+    const guard = guardOf();
+    const { ended, finish } = start((items) => items.findOne(slowAt()), guard);
+    await vi.waitFor(() => expect(guard.announced).toHaveLength(1), SOON);
+    await finish({ abort: false });
+    expect(await ended).toEqual(await stored.findOne({ _id: 0 }));
   });
 
   test("a refusal outlasts the job's end", async () => {
