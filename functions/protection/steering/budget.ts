@@ -14,6 +14,7 @@ import {
   DAMPING,
   FLOOR_TRIAL_MILLIS,
   HISTORY_MILLIS,
+  JOBS_TO_REMEMBER,
   LEAST_ADDED,
   LEAST_THAT_FITS,
   MAY_ADD,
@@ -32,6 +33,8 @@ export interface SignalMemory {
   background?: number;
   /** When the background was last measured. */
   measuredAt?: number;
+  /** The highest pressure. It fades by half in the length of a job. */
+  peak?: number;
   /** The last time that our load took the pressure past the aim. */
   overshoot?: Overshoot;
 }
@@ -41,12 +44,15 @@ interface Overshoot {
   pressure: number;
   /** The load that would have fitted. */
   fits: number;
+  cautionMillis: number;
 }
 
 export interface BudgetInput extends Round {
   kind: Resource['kind'];
   /** How long the pressure takes to show a change of load. */
   lagMillis: number;
+  /** How long the jobs take, in the bucket with the longest. */
+  jobMillis: number;
   /** The load of the buckets with a backlog, were each at its floor. */
   floors: number;
 }
@@ -61,15 +67,18 @@ export interface Budget {
 }
 
 export function budgetFor(memory: SignalMemory, input: BudgetInput): Budget {
-  const { at: now, kind, lagMillis } = input;
+  const { at: now, kind, lagMillis, jobMillis } = input;
   const round: Round = { at: now, load: rounded(input.load), pressure: rounded(input.pressure) };
   const history = [...worthKeeping(memory.history ?? [], now, lagMillis), round];
   const { pressure: background, measured } = backgroundOf(memory.background ?? 0, history, lagMillis);
   const aim = Math.min(1, background + Math.min(MAY_ADD[kind], SHARE_OF_ROOM[kind] * (1 - background)));
   const scale: Scale = { aim, background, history, lagMillis };
 
-  const fitsNow = round.pressure > aim ? fitting(round, scale) : raised(round, scale);
-  const overshoot = lastOvershoot(memory.overshoot, scale, now);
+  // Long jobs may use the database for only a part of their time, so a raise goes by the worst moment of one.
+  const elapsedJobs = (now - (memory.history?.at(-1)?.at ?? 0)) / Math.max(1, jobMillis);
+  const peak = Math.max(round.pressure, (memory.peak ?? 0) * 0.5 ** elapsedJobs);
+  const fitsNow = round.pressure > aim ? fitting(round, scale) : raised(round, peak, scale);
+  const overshoot = lastOvershoot(memory.overshoot, scale, input);
 
   // With nothing measured yet, the first trial comes as soon as the history is full.
   const measuredAt = measured ? now : (memory.measuredAt ?? now - FLOOR_TRIAL_MILLIS + HISTORY_MILLIS);
@@ -77,7 +86,7 @@ export function budgetFor(memory: SignalMemory, input: BudgetInput): Budget {
   const load = Math.max(Math.min(fitsNow, allowedAfter(overshoot, now)), triesAStep ? TRIAL_STEP * input.floors : 0);
   const isWithinTrial = triesAStep && round.load <= SAME_LOAD * TRIAL_STEP * input.floors;
   const mustCut = round.pressure > aim && !isWithinTrial;
-  return { load, aim, background, mustCut, memory: { history, background, measuredAt, overshoot } };
+  return { load, aim, background, mustCut, memory: { history, background, measuredAt, peak, overshoot } };
 }
 
 /** The rounds that are recent enough. The last of them goes if it came too soon after the one before. */
@@ -106,14 +115,18 @@ function fitting(round: Round, { aim, background, history, lagMillis }: Scale): 
  * The load that a round under the aim allows. The background is the top of its swings, so in a trough our load seems to add
  * nothing. A step that is more than small must therefore also fit the top of the swings at this load and under.
  */
-function raised(round: Round, scale: Scale): number {
+function raised(round: Round, peak: number, scale: Scale): number {
+  const fittingAt = (pressure: number): number => fitting({ ...round, pressure: Math.min(scale.aim, pressure) }, scale);
   const comparable = scale.history.filter(({ load, pressure }) => load <= round.load && pressure <= 1);
-  const atTheTop = { ...round, pressure: Math.min(scale.aim, usualPressure(comparable)) };
-  return Math.min(fitting(round, scale), Math.max(SAME_LOAD * round.load, fitting(atTheTop, scale)));
+  return Math.min(fittingAt(peak), Math.max(SAME_LOAD * round.load, fittingAt(usualPressure(comparable))));
 }
 
 /** A round is judged one lag later, when the load that caused its pressure has been reported. */
-function lastOvershoot(remembered: Overshoot | undefined, scale: Scale, now: number): Overshoot | undefined {
+function lastOvershoot(
+  remembered: Overshoot | undefined,
+  scale: Scale,
+  { at: now, jobMillis }: BudgetInput,
+): Overshoot | undefined {
   const { aim, background, history, lagMillis } = scale;
   // What looked like an overshoot may since have turned out to be background.
   const isExplained = remembered && ROOM_TO_SPARE * (remembered.pressure - background) < aim - background;
@@ -123,13 +136,14 @@ function lastOvershoot(remembered: Overshoot | undefined, scale: Scale, now: num
   const wasOurs = judged && judged.pressure > aim && aim > background && peakLoad >= NEGLIGIBLE_LOAD;
   if (!wasOurs) return known;
   const fits = Math.max(fitting(judged, scale), LEAST_THAT_FITS * peakLoad);
-  return fits < allowedAfter(known, now) ? { at: now, pressure: judged.pressure, fits } : known;
+  const cautionMillis = Math.max(CAUTION_MILLIS, JOBS_TO_REMEMBER * jobMillis);
+  return fits < allowedAfter(known, now) ? { at: now, pressure: judged.pressure, fits, cautionMillis } : known;
 }
 
 /** What fitted, at first. It grows slowly and then ever faster, until it limits nothing. */
 function allowedAfter(overshoot: Overshoot | undefined, now: number): number {
   if (!overshoot) return Number.POSITIVE_INFINITY;
-  return overshoot.fits * 2 ** (((now - overshoot.at) / CAUTION_MILLIS) ** 2);
+  return overshoot.fits * 2 ** (((now - overshoot.at) / overshoot.cautionMillis) ** 2);
 }
 
 /** Keeps the stored history small. */

@@ -100,7 +100,7 @@ export const MOSTLY_DATABASE = 0.5;
 /** A smaller change of load or of pressure could be chance. */
 export const CLEAR_CHANGE = 1.4;
 
-/** A cap does not rise within this many of its jobs after they have waited for slots. */
+/** Where jobs are long, the caution after an overshoot or a wait for slots lasts for at least this many of them. */
 export const JOBS_TO_REMEMBER = 4;
 
 // The knee.

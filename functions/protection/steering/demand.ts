@@ -138,6 +138,6 @@ export function lowestOf(wishes: Wish[]): Wish {
 }
 
 /** How long the bucket's jobs take, as far as is known yet. */
-function jobMillisOf({ runningForMillis }: BucketUse, { latestJobs }: BucketMemory): number {
+export function jobMillisOf({ runningForMillis }: BucketUse, { latestJobs }: BucketMemory): number {
   return Math.max(runningForMillis, latestJobs?.count ? latestJobs.handlerMillis / latestJobs.count : 0);
 }

@@ -24,7 +24,16 @@ import {
   NEGLIGIBLE_LOAD,
   SMALLEST_CHANGE,
 } from './constants.js';
-import { type BucketMemory, isFull, lowestOf, remember, type Wish, wishAtRest, wishWhenFull } from './demand.js';
+import {
+  type BucketMemory,
+  isFull,
+  jobMillisOf,
+  lowestOf,
+  remember,
+  type Wish,
+  wishAtRest,
+  wishWhenFull,
+} from './demand.js';
 import { fixedCap, forcedState, type Situation, signalsOf } from './fixed-cap.js';
 import { shareOut } from './shares.js';
 import { type SlotMemory, steerSlots } from './slots.js';
@@ -179,7 +188,8 @@ function divide(
 
   const claims = users.map((user) => {
     const { bucket, use, wish } = user;
-    const load = use.loads[signal] ?? 0;
+    // A job's weight is its average, but long jobs reach the database in waves, which their heavy commands show.
+    const load = Math.max(use.loads[signal] ?? 0, use.slots?.get(signal)?.load ?? 0);
     const consumers = wish ? Math.max((use.cap ?? 0) - waitingIn(use), use.working) : use.working;
     const loadEach = consumers > 0 ? Math.max(LIGHTEST_WEIGHT, load / consumers) : 1;
     const wanted = Math.min(bucket.concurrency, wish?.cap ?? use.working);
@@ -204,6 +214,7 @@ function divide(
     load,
     floors: sum(claims.map(({ backlog, floor }) => (backlog ? floor : 0))),
     kind: resource.kind,
+    jobMillis: Math.max(0, ...users.map(({ use, memory }) => jobMillisOf(use, memory))),
     lagMillis:
       LAG_MILLIS +
       (resource.kind === 'metric'
