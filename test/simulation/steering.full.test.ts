@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { overrideKey } from '../../functions/kernel/routing/overrides.js';
 import { quantile } from '../support/statistics.js';
+import { drainsWithNoTimeout } from './matrix-checks.js';
 import { createStorm, restedStorm as rested } from './storm.js';
 
 const UNLEASHED = { bulk: 'leash: false' };
@@ -219,3 +220,6 @@ test('with "healthSource: table" the brake works and never reads CloudWatch', as
   expect({ done, reads }).toEqual({ done: 1, reads: 0 });
   expect(deferrals).toBeGreaterThan(0);
 });
+
+test('jobs that reach the database in waves, minutes after their start, do not time out', () =>
+  drainsWithNoTimeout({ knee: 8, kind: '4 minutes elsewhere, then 1', seed: 2 }));

@@ -4,7 +4,7 @@ import { budgetFor } from '../../../functions/protection/steering/budget.js';
 
 /** The budget after rounds of `[load, pressure]`, five seconds apart. */
 function after(rounds, more = {}) {
-  const input = { kind: 'mongodb', lagMillis: 10_000, floors: 2, ...more };
+  const input = { kind: 'mongodb', lagMillis: 10_000, jobMillis: 200, floors: 2, ...more };
   return rounds.reduce(
     ({ memory }, [load, pressure], index) => budgetFor(memory, { ...input, at: 1e12 + 5000 * index, load, pressure }),
     { memory: {} },
@@ -84,4 +84,19 @@ test("a trough in the background's swings earns no large raise", () => {
   const swinging = (load, top) => [...stay(load, top, 4), ...stay(load, top - 0.2, 4)];
   expect(after([...swinging(0, 0.75), ...swinging(60, 0.91)]).load).toBeCloseTo(1.2 * 60);
   expect(after([...swinging(0, 0.75), ...swinging(60, 0.76)]).load).toBeGreaterThan(2 * 60);
+});
+
+describe('where jobs take five minutes', () => {
+  const LONG = { jobMillis: 300_000 };
+
+  test('the lull after a wave earns no large raise', () => {
+    const lull = [...stay(0, 0), ...stay(8, 0.3), ...stay(8, 0.03, 30)];
+    expect(after(lull).load).toBeGreaterThan(24);
+    expect(after(lull, LONG).load).toBeLessThan(12);
+  });
+
+  test('the caution after an overshoot lasts for four of them', () => {
+    const allowed = (rounds) => after([...stay(0, 0), ...stay(40, 0.6, 4), ...stay(30, 0.02, rounds)], LONG).load;
+    expect(Math.round(allowed(240) / 10) * 10).toBe(60);
+  });
 });
