@@ -33,7 +33,7 @@ export interface SignalMemory {
   background?: number;
   /** When the background was last measured. */
   measuredAt?: number;
-  /** The highest pressure. It fades by half in the length of a job. */
+  /** The highest pressure, but at most 1, so that a failover is soon forgotten. It fades by half in the length of a job. */
   peak?: number;
   /** The last time that our load took the pressure past the aim. */
   overshoot?: Overshoot;
@@ -76,7 +76,7 @@ export function budgetFor(memory: SignalMemory, input: BudgetInput): Budget {
 
   // Long jobs may use the database for only a part of their time, so a raise goes by the worst moment of one.
   const elapsedJobs = (now - (memory.history?.at(-1)?.at ?? 0)) / Math.max(1, jobMillis);
-  const peak = Math.max(round.pressure, (memory.peak ?? 0) * 0.5 ** elapsedJobs);
+  const peak = Math.max(Math.min(1, round.pressure), (memory.peak ?? 0) * 0.5 ** elapsedJobs);
   const fitsNow = round.pressure > aim ? fitting(round, scale) : raised(round, peak, scale);
   const overshoot = lastOvershoot(memory.overshoot, scale, input);
 

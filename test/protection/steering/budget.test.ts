@@ -95,6 +95,11 @@ describe('where jobs take five minutes', () => {
     expect(after(lull, LONG).load).toBeLessThan(12);
   });
 
+  test('a failover that met no load of ours holds up a raise for under two of them', () => {
+    const failover = [...stay(0, 0), ...stay(0.5, 100, 2), ...stay(0.5, 0.03, 30), ...stay(8, 0.03, 90)];
+    expect(after(failover, LONG).load).toBeGreaterThan(10);
+  });
+
   test('the caution after an overshoot lasts for four of them', () => {
     const allowed = (rounds) => after([...stay(0, 0), ...stay(40, 0.6, 4), ...stay(30, 0.02, rounds)], LONG).load;
     expect(Math.round(allowed(240) / 10) * 10).toBe(60);
