@@ -18,7 +18,7 @@ export const PARTITIONS = {
   queries: 'queries',
 } as const;
 
-/** For each signal: its slots, and the line for them. */
+/** For each signal: the groups of its slots, and the line for them. */
 export const LEASH_PREFIXES = { slots: 'leash#', line: 'leash-line#' } as const;
 
 export const MONITOR_KEY = 'state';

@@ -87,8 +87,8 @@ test('a quick command never touches the table, and a run of heavy ones takes one
   await start(1, Array(10).fill(50));
   await clock.run(2);
   expect(seen.calls.filter((call) => /^(put|remove)/.test(call))).toEqual([
-    'put leash#main:read',
-    'remove leash#main:read',
+    'put leash#main:read#0',
+    'remove leash#main:read#0',
   ]);
 });
 
@@ -98,7 +98,7 @@ test('five consumers share two slots, and their wait is not database time', asyn
   await clock.run(4);
   const times = world.lines.flatMap(({ databaseMillis }) => databaseMillis ?? []);
   expect([seen.most, times]).toEqual([2, Array(5).fill(1020)]);
-  expect(['leash#main:read', 'leash-line#main:read'].flatMap(world.table.peek)).toEqual([]);
+  expect(['leash#main:read#0', 'leash-line#main:read'].flatMap(world.table.peek)).toEqual([]);
 });
 
 test('commands at once in one process each need a slot', async () => {
@@ -175,7 +175,7 @@ test('a consumer takes no more slots than it has connections', async () => {
   await publishLimits(world.connection, { 'main:read': { slots: 6 } });
   await start(1, [Array(12).fill(1000)]);
   await clock.run(0.8);
-  expect(world.table.peek('leash#main:read')).toHaveLength(4);
+  expect(world.table.peek('leash#main:read#0')).toHaveLength(4);
   await clock.run(3);
   expect([seen.most, seen.done.length]).toEqual([4, 1]);
 });
@@ -187,12 +187,12 @@ test('a lease never reaches more than 20 s ahead, outlasts a renewal that fails,
   for (let second = 1; second < 100; second++) {
     await clock.run(1);
     if ([1, 30, 92].includes(second)) failures = 1;
-    const [{ value }] = world.table.peek('leash#main:read');
+    const [{ value }] = world.table.peek('leash#main:read#0');
     expect(value.holder.until - clock.now()).toSatisfy((millis) => millis > 0 && millis <= 20_000);
   }
   await clock.run(3);
   expect(world.lines.filter(({ message }) => message === 'a slot could not be renewed')).toHaveLength(3);
-  expect(world.table.peek('leash#main:read')).toEqual([]);
+  expect(world.table.peek('leash#main:read#0')).toEqual([]);
 });
 
 test('at its maxDeferral a job goes on without a slot', async () => {
@@ -210,7 +210,7 @@ test("a crashed consumer's slot comes free in seconds, and a long command keeps 
   await start(2, [40_000]);
   await clock.run(99);
   expect([seen.most, seen.done.map(({ at }) => Math.floor(at / 10) * 10)]).toEqual([2, [50, 90]]);
-  expect(world.table.peek('leash#main:read')).toHaveLength(1);
+  expect(world.table.peek('leash#main:read#0')).toHaveLength(1);
 });
 
 test.each(['down', 'slow'])('with the table %s, heavy commands go on, one in each consumer', async (state) => {

@@ -30,13 +30,13 @@ const TRIES = 3;
 
 const keysFrom = (first: number, length: number): string[] => Array.from({ length }, (_, n) => slotKey(first + n));
 
-export async function viewAll(table: Table, { partition, slots }: Hold): Promise<View> {
+export async function viewAll(table: Table, { partition, slots }: Pick<Hold, 'partition' | 'slots'>): Promise<View> {
   const items = await table.list<Slot>(partition);
   return { keys: keysFrom(0, slots), items: items.map((item) => ({ ...item, value: asSlot(item.value) })) };
 }
 
 /** A few slots, around a key or else at random. With many slots, it misses those that are taken beyond a lowered limit. */
-export async function viewWindow({ table, random }: TableParts, hold: Hold, around?: string): Promise<View> {
+async function viewWindow({ table, random }: TableParts, hold: Hold, around?: string): Promise<View> {
   const { partition, slots } = hold;
   if (slots <= WINDOW) return viewAll(table, hold);
   const number = around !== undefined && isWithin(slots, around) ? Number(around.slice(1)) : random() * slots;

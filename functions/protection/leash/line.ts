@@ -4,7 +4,6 @@
  */
 
 import type { Priority, Signal } from '../../kernel/deployment/deployment.js';
-import type { Hold } from '../../kernel/holds/slots.js';
 import type { Item } from '../../kernel/ports.js';
 import type { Uses } from '../../kernel/services.js';
 import { timeKey } from '../../kernel/table/partitions.js';
@@ -27,9 +26,7 @@ const PAUSE_MILLIS = { least: 10, forEachPlace: 40, most: 1000 };
 
 const RANKS: Record<Priority, number> = { high: 0, normal: 1, low: 2 };
 
-export function holdOf(signal: Signal, slots: number): Hold {
-  return { name: signal, partition: LEASH_PREFIXES.slots + signal, slots, line: LEASH_PREFIXES.line + signal };
-}
+export const lineOf = (signal: Signal): string => LEASH_PREFIXES.line + signal;
 
 /** By priority, and then by who must give up first. A job keeps its key, so that one that has begun gets to its end. */
 export function placeKey(priority: Priority, givesUpAt: number, id: string): string {
@@ -42,7 +39,7 @@ export async function readLine(
   signal: Signal,
   to = '~',
 ): Promise<Item<Waiter>[]> {
-  const line = LEASH_PREFIXES.line + signal;
+  const line = lineOf(signal);
   const { items } = await table.page<Waiter>(line, { from: '0', to, limit: MOST_PLACES });
   const lapsed = items.filter(({ expiresAt = 0 }) => expiresAt <= clock.now());
   await Promise.all(lapsed.map(({ key, version }) => table.remove(line, key, version)));

@@ -5,10 +5,11 @@ import type { Signal } from '../../kernel/deployment/deployment.js';
 import { freeKeys, isWithin } from '../../kernel/holds/choice.js';
 import type { Holder } from '../../kernel/holds/slot.js';
 import type { SeenSlot } from '../../kernel/holds/slots.js';
-import { freeSlot, seenIn, viewWindow, writeSlot } from '../../kernel/holds/slots.js';
+import { freeSlot, seenIn, viewAll, writeSlot } from '../../kernel/holds/slots.js';
 import type { Pass } from '../../kernel/job/marks.js';
 import type { Uses } from '../../kernel/services.js';
-import { holdOf, LEASE_MILLIS, type Progress, pauseMillis, readLine, type Waiter } from './line.js';
+import { LEASH_PREFIXES } from '../partitions.js';
+import { LEASE_MILLIS, lineOf, type Progress, pauseMillis, readLine, type Waiter } from './line.js';
 
 export type SlotParts = Uses<'table' | 'clock' | 'random' | 'newId' | 'log'>;
 
@@ -30,6 +31,15 @@ const LONGEST_LEASE_MILLIS = 20_000;
 /** A lease is renewed when this share of it has passed, so that it outlasts one renewal that fails. */
 const RENEWAL_SHARE = 1 / 3;
 
+/** A batch of heavy jobs costs two writes, which from a hundred consumers fill a partition. So each holds only this many slots. */
+const GROUP_SIZE = 24;
+
+/** Its keys count from zero, and `first` is how many slots come before it. */
+interface Group {
+  partition: string;
+  first: number;
+}
+
 export interface SharedSlot {
   isTurnOver(): boolean;
   /** Whether it is still within the limit, and nobody waits who comes before this claim. If so, a new turn begins. */
@@ -50,7 +60,7 @@ export function createSharedSlots(
   readLimit: (signal: Signal) => Promise<number>,
 ): SharedSlots {
   const { table, clock, random, newId, log } = parts;
-  const { partition, line } = holdOf(signal, 0);
+  const line = lineOf(signal);
   let place: (Progress & { key: string; renewAt: number }) | undefined;
 
   async function countAhead({ key }: Claim): Promise<number> {
@@ -58,7 +68,12 @@ export function createSharedSlots(
     return places.filter((other) => other.key !== key && other.key !== place?.key).length;
   }
 
-  async function take(seen: SeenSlot, { key, waiter }: Claim, slots: number): Promise<SharedSlot | undefined> {
+  async function take(
+    { partition, first }: Group,
+    seen: SeenSlot,
+    { key, waiter }: Claim,
+    slots: number,
+  ): Promise<SharedSlot | undefined> {
     const since = clock.now();
     const leaseMillis = (): number => Math.min(LONGEST_LEASE_MILLIS, Math.max(LEASE_MILLIS, 2 * (clock.now() - since)));
     const write = (over: SeenSlot): Promise<Pass | undefined> => {
@@ -87,7 +102,7 @@ export function createSharedSlots(
       async mayKeep(claim) {
         const [limit, ahead, current] = await Promise.all([readLimit(signal), countAhead(claim), pass]);
         turnBeganAt = clock.now();
-        return current !== undefined && ahead === 0 && isWithin(limit, current.key);
+        return current !== undefined && ahead === 0 && isWithin(Math.max(0, limit - first), current.key);
       },
       async free() {
         cancelRenewal();
@@ -100,11 +115,13 @@ export function createSharedSlots(
   /** A slot, if more are free than are waited for by those ahead. */
   async function takeIfFree(claim: Claim, slots: number, ahead: number): Promise<SharedSlot | undefined> {
     if (ahead >= slots) return undefined;
-    // Slots beyond a lowered limit are given up at the end of their turn, so they need not be counted.
-    const view = await viewWindow(parts, holdOf(signal, slots));
+    // One group stands for all. Slots beyond a lowered limit are given up at the end of their turn, so they need not be counted.
+    const first = slots > GROUP_SIZE ? GROUP_SIZE * Math.floor((random() * slots) / GROUP_SIZE) : 0;
+    const partition = `${LEASH_PREFIXES.slots}${signal}#${first}`;
+    const view = await viewAll(table, { partition, slots: Math.min(GROUP_SIZE, slots - first) });
     const free = freeKeys(view, clock.now());
     if ((free.length * slots) / view.keys.length <= ahead) return undefined;
-    return take(seenIn(view, free[Math.floor(random() * free.length)] as string), claim, slots);
+    return take({ partition, first }, seenIn(view, free[Math.floor(random() * free.length)] as string), claim, slots);
   }
 
   async function leaveLine(): Promise<unknown> {
