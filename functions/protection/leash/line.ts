@@ -59,10 +59,12 @@ export interface Progress {
 /**
  * Half of the wait that is left at the line's pace so far. The front thus looks often, and a long line costs few reads.
  * A consumer that sleeps at the front holds up all behind it, so only a line that stands still allows a long pause there.
+ * With many slots, a line that sleeps leaves most of them idle and so stays long. The pauses then begin shorter, and double.
  */
-export function pauseMillis({ since, firstAhead, ahead, movedAt }: Progress, now: number): number {
+export function pauseMillis({ since, firstAhead, ahead, movedAt }: Progress, slots: number, now: number): number {
   const { least, forEachPlace, most } = PAUSE_MILLIS;
   const leftMillis = ((now - since) / (1 + Math.max(0, firstAhead - ahead))) * (ahead + 0.5);
   const allowedMillis = Math.max(forEachPlace * (ahead + 0.5), (now - movedAt) / 8);
-  return Math.max(least, Math.min(leftMillis / 2, allowedMillis, most));
+  const doublingMillis = Math.max((2 * forEachPlace * (ahead + 0.5)) / slots, now - since);
+  return Math.max(least, Math.min(leftMillis / 2, allowedMillis, doublingMillis, most));
 }

@@ -148,7 +148,7 @@ export function createSharedSlots(
         own.renewAt = clock.now() + LEASE_MILLIS / 2;
         await table.put(line, { key, value: waiter, version: newId(), expiresAt: clock.now() + LEASE_MILLIS });
       }
-      return { pauseMillis: pauseMillis(own, clock.now()) };
+      return { pauseMillis: pauseMillis(own, slots, clock.now()) };
     },
     leaveLine,
   };
