@@ -18,6 +18,7 @@ import { completingMillis } from '../health/metric.js';
 import { budgetFor, type SignalMemory } from './budget.js';
 import {
   CAUTION_MILLIS,
+  FILL_MILLIS,
   LAG_MILLIS,
   METRIC_LAG_PERIODS,
   MOSTLY_DATABASE,
@@ -187,7 +188,7 @@ function divide(
   }
 
   const claims = users.map((user) => {
-    const { bucket, use, wish } = user;
+    const { bucket, use, memory, wish } = user;
     // A job's weight is its average, but long jobs reach the database in waves, which their heavy commands show.
     const load = Math.max(use.loads[signal] ?? 0, use.slots?.get(signal)?.load ?? 0);
     const consumers = wish ? Math.max((use.cap ?? 0) - waitingIn(use), use.working) : use.working;
@@ -201,7 +202,8 @@ function divide(
       isQuarantine: isQuarantineInUse(bucket, input),
       floor: bucket.minConcurrency * loadEach,
       wanted: wanted * loadEach,
-      backlog: wish !== undefined || use.braked,
+      // A cap that was just raised is not yet full, and a trial must not end for that.
+      backlog: wish !== undefined || use.braked || now - memory.raisedAt < FILL_MILLIS,
     };
   });
   const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
