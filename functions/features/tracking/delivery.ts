@@ -80,10 +80,10 @@ export function trackDeliveries(parts: TableParts & Uses<'log'>, blank: Blanker 
 
   async function decide(task: Task, told: Report): Promise<Outcome | undefined> {
     const { outcome, run } = told;
-    if (run?.result.kind === 'done' && !goesOn(outcome))
-      return { ...outcome, ending: { state: 'done', ...resultOf(task.delivery.header, run.result.value) } };
-    if (!goesOn(outcome)) return undefined;
-    return (await tryToRecord(parts, task, () => recordWait(task, told)))?.value ? dropped('cancelled') : undefined;
+    if (goesOn(outcome))
+      return (await tryToRecord(parts, task, () => recordWait(task, told)))?.value ? dropped('cancelled') : undefined;
+    if (run?.result.kind !== 'done') return undefined;
+    return { ...outcome, ending: { state: 'done', ...resultOf(task.delivery.header, run.result.value) } };
   }
 
   function lookAt(job: Header): Look {

@@ -46,6 +46,9 @@ export function isFull(use: BucketUse): use is BucketUse & { cap: number } {
   return use.cap !== undefined && use.working + waitingIn(use) >= FULL * use.cap;
 }
 
+/** Whether the cap was raised too lately to have filled. */
+export const isFilling = ({ raisedAt }: BucketMemory, now: number): boolean => now - raisedAt < FILL_MILLIS;
+
 /** Whether the cap has been full for a round, and for longer than its jobs have run. Only then has all their load shown. */
 function hasShownItsLoad({ fullSince }: Pick<BucketMemory, 'fullSince'>, use: BucketUse, now: number): boolean {
   return fullSince !== undefined && now - fullSince >= Math.max(ROUND_MILLIS / 2, use.runningForMillis);
@@ -125,7 +128,7 @@ function slowdownThatFits(jobs: EndedJobs | undefined, cap: number): number {
 export function wishAtRest(bucket: Bucket, use: BucketUse, memory: BucketMemory, overAim: boolean, now: number): Wish {
   const cap = use.cap ?? Number.POSITIVE_INFINITY;
   const resting = Math.max(bucket.idleConcurrency, Math.round(HEADROOM * memory.peak));
-  if (resting < cap && now - memory.raisedAt >= FILL_MILLIS) return { cap: resting, reason: 'quiet' };
+  if (resting < cap && !isFilling(memory, now)) return { cap: resting, reason: 'quiet' };
 
   // The peak, since one round without a report does not make a busy bucket quiet.
   const isCalm = !use.braked && !overAim && memory.peak < FULL * cap && now - memory.changedAt >= FILL_MILLIS;

@@ -18,7 +18,6 @@ import { completingMillis } from '../health/metric.js';
 import { budgetFor, type SignalMemory } from './budget.js';
 import {
   CAUTION_MILLIS,
-  FILL_MILLIS,
   LAG_MILLIS,
   METRIC_LAG_PERIODS,
   MOSTLY_DATABASE,
@@ -27,6 +26,7 @@ import {
 } from './constants.js';
 import {
   type BucketMemory,
+  isFilling,
   isFull,
   jobMillisOf,
   lowestOf,
@@ -203,7 +203,7 @@ function divide(
       floor: bucket.minConcurrency * loadEach,
       wanted: wanted * loadEach,
       // A cap that was just raised is not yet full, and a trial must not end for that.
-      backlog: wish !== undefined || use.braked || now - memory.raisedAt < FILL_MILLIS,
+      backlog: wish !== undefined || use.braked || isFilling(memory, now),
     };
   });
   const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
