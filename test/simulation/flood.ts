@@ -19,12 +19,14 @@ export const BUCKETS = `
 /**
  * A payload says what its job does: `waitMillis` elsewhere, then `reads` point reads (`on` a signal), then a scan of about
  * `scanMillis`. It may give its `tenant`. `secondary()` is the pressure there, if that is not the primary's.
+ * `outside()` is pressure that no job causes.
  */
 export function createFlood({
   knee = 2,
   tickets = true,
   pool = undefined,
   secondary = undefined,
+  outside = () => 0,
   top = 'quarantine: slow',
   buckets = BUCKETS,
   ...options
@@ -38,7 +40,7 @@ export function createFlood({
     ...options,
     createConsume: (parts) => (options.createConsume ?? createConsume)({ ...parts, databases: database.inProcess() }),
     probe() {
-      const observation = { pressure: database.sample(), why: 'the model' };
+      const observation = { pressure: database.sample() + outside(), why: 'the model' };
       return {
         read: observation,
         write: observation,

@@ -29,6 +29,20 @@ function expectNeighboursSpared({ wait, hops }, world) {
 }
 
 test.each([
+  { pressure: 0.35, from: 2, to: 15 },
+  { pressure: 0.5, from: 2, to: 15 },
+  { pressure: 0.35, from: 12, to: 30 },
+])('$pressure more pressure, $from s into a flood, does not stop the neighbours', async ({ pressure, from, to }) => {
+  let outside = 0;
+  const { world, clock, flood } = await busy({ outside: () => outside });
+  clock.after(1000 * from, () => (outside = pressure));
+  clock.after(1000 * to, () => (outside = 0));
+  const result = await flood(['export'], 60);
+  expectNeighboursSpared(result, world);
+  expect(result.secondsOver(40)).toBe(0);
+});
+
+test.each([
   ['normal priority', { buckets: BUCKETS }],
   ['high priority', { buckets: HIGH }],
   ['a knee of 8, without waits for tickets', { knee: 8, tickets: false }],
