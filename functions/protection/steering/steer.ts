@@ -227,13 +227,15 @@ function divide(
   const { mustCut } = budget;
   const overAim = pressure > budget.aim;
   const reason = `pressure on ${signal} is ${pressure.toFixed(2)}, ${budget.background.toFixed(2)} of it not ours, and the aim is ${budget.aim.toFixed(2)}`;
+  // The slots can make a cut in a culprit's heavy commands. A cap would come later, and hold up its neighbours instead.
+  const cutsCaps = mustCut && !(input.hasCulprit && load - budget.load <= heavy.load);
   const grants = shareOut(budget.load - unsteered, claims);
   for (const [position, { user, loadEach, wanted }] of claims.entries()) {
     const grant = grants[position] ?? 0;
     user.overAim ||= overAim;
     user.isInDoubt ||= now - (budget.memory.overshoot?.at ?? 0) < CAUTION_MILLIS;
     if (grant >= wanted - 1e-9) continue;
-    const cap = mustCut ? grant / loadEach : Math.max(grant / loadEach, user.use.cap ?? 0);
+    const cap = cutsCaps ? grant / loadEach : Math.max(grant / loadEach, user.use.cap ?? 0);
     user.shares.push({ cap, reason });
   }
   // Heavy commands take their part of a cut, and may have all of a raise.

@@ -78,6 +78,27 @@ test('a budget is shared without excess, and low priority gets more than its flo
   );
 });
 
+test.each([
+  { hasCulprit: true, heavy: 3, light: 0.3, isCut: false },
+  { hasCulprit: true, heavy: 3, light: 60, isCut: true },
+  { hasCulprit: false, heavy: 3, light: 0.3, isCut: true },
+])('pressure over the aim cuts the slots, and a cap unless a culprit explains it: %j', (given) => {
+  const { hasCulprit, heavy, light, isCut } = given;
+  const use = { cap: 200, updating: false, braked: false, runningForMillis: 0, ended: noEndedJobs(), busy: 110 };
+  let result;
+  for (const [index, pressure] of [0.02, 0.02, 0.02, 0.02, 0.7].entries()) {
+    const share = pressure > 0.5 ? 1 : 0;
+    const load = share * heavy;
+    const slots = new Map([['main:read', { load, held: load, waiting: 40 * share, commands: 0, commandMillis: 0 }]]);
+    const uses = new Map([['usual', { ...use, working: 70, slots, loads: { 'main:read': load + share * light } }]]);
+    const pressures = new Map([['main:read' as const, pressure]]);
+    const previous = result && { ...result.state, slots: { 'main:read': { slots: 3, inUse: 0, waiting: 0 } } };
+    const now = 1e12 + 5000 * index;
+    result = steer(previous, { deployment, overrides, pressures, uses, slotUses: slots, hasCulprit, now });
+  }
+  expect([result.state.slots['main:read'].slots, result.targets[0].cap < 200]).toEqual([2, isCut]);
+});
+
 describe('a cap at its floor that shows no use', () => {
   const idle = { updating: false, braked: false, runningForMillis: 0, ended: noEndedJobs() };
   const after = (rounds) => {
